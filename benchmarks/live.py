@@ -12,7 +12,7 @@ import numpy as np
 
 from echocancel import LiveCanceller
 from echocancel.assets import ASSETS
-from echocancel.audiofile import open_track
+from echocancel.io.audiofile import open_track
 from echocancel.live.engine import Engine
 from echocancel.live.virtual_mic import SINK, SOURCE, virtual_mic
 

@@ -22,6 +22,7 @@ Records: TypeAlias = Any  # the array itself
 CACHE_LINE_BYTES = 64
 TINY = 1e-18  # a power far below any signal: it keeps divisions finite and decays out of denormals
 
+_UNCOMPILED = "batch", "cli", "io", "measure", "offline", "simulate"  # folders that no kernel uses
 _entry_points: dict[Any, Any] = {}
 _OPTIONS = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},  # not "nnan" or "ninf": the guards test for those
@@ -140,7 +141,9 @@ class _Notice(event.Listener):  # type: ignore[misc]
 
 @cache
 def _sources_digest() -> str:
-    sources = [file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py"))]
+    package = Path(__file__).parent
+    files = sorted(file for file in package.rglob("*.py") if file.relative_to(package).parts[0] not in _UNCOMPILED)
+    sources = [file.read_bytes() for file in files]
     return hashlib.sha256(
         b"".join([*sources, f"{rocket_fft.__version__} {numba.config.BOUNDSCHECK}".encode()])
     ).hexdigest()

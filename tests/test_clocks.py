@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from rooms import ROOT
 
 from echocancel import EchoCancelError, EchoCanceller, ring
-from echocancel.audiofile import append_audio, start_audio
 from echocancel.audioqueue import AudioQueue
+from echocancel.io.audiofile import append_audio, start_audio
 from echocancel.jit import entry_point
 from echocancel.live.engine import NOTHING
 from echocancel.live.scout import Scout

@@ -11,7 +11,7 @@ import soundfile as sf
 from helpers import make_call, ratio_db, stream
 from rooms import ROOT, await_second, room, until
 
-from echocancel.session import open_session
+from echocancel.io.session import open_session
 
 
 @pytest.fixture(scope="module")

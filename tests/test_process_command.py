@@ -10,8 +10,8 @@ import soxr
 from helpers import erle_db, make_call
 
 from echocancel import EchoCancelError
-from echocancel.audiofile import write_track
 from echocancel.cli import run
+from echocancel.io.audiofile import write_track
 from echocancel.track import Track
 
 CALL = make_call(seconds=5, path="laptop")

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from echocancel import EchoCancelError
-from echocancel.session import open_session
+from echocancel.io.session import open_session
 from echocancel.simulate import PathChange, Scene, simulate
 from echocancel.simulate.sources import PATHS, convolve, echo_path
 

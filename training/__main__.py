@@ -9,7 +9,7 @@ import numpy as np
 import typer
 from rich.progress import track
 
-from echocancel.output import new_file
+from echocancel.io.output import new_file
 from echocancel.suppress.network import WEIGHTS_FILE
 
 from .examples import PIECE, make_pieces

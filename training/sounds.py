@@ -8,7 +8,7 @@ import numpy as np
 import soxr
 from numpy.random import Generator
 
-from echocancel.audiofile import open_track
+from echocancel.io.audiofile import open_track
 from echocancel.samples import Audio, amplitude, rms
 from echocancel.simulate.sources import convolve
 

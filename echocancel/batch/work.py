@@ -12,9 +12,9 @@ from contextlib import suppress
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
-from ..audiofile import comment_of, open_track, sample_type, write_track
 from ..errors import EchoCancelError
-from ..output import make_folder
+from ..io.audiofile import comment_of, open_track, sample_type, write_track
+from ..io.output import make_folder
 from .jobs import Job
 from .workers import check_still_wanted
 

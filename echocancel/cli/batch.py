@@ -28,7 +28,7 @@ def batch(
     from ..batch.jobs import find_jobs
     from ..batch.work import run_jobs
     from ..batch.workers import cluster_workers, core_count, local_workers
-    from ..output import make_folder
+    from ..io.output import make_folder
 
     if scheduler and workers:
         raise EchoCancelError("a cluster has its own workers, so --workers does not go with --scheduler")

@@ -16,9 +16,9 @@ def demo(
     filter: FilterName = "subband",
 ) -> None:
     """Clean a simulated call, with no sound card."""
-    from ..audiofile import write_track
+    from ..io.audiofile import write_track
+    from ..io.output import new_folder, unused_name
     from ..offline import cancel
-    from ..output import new_folder, unused_name
     from ..samples import Floats, decibels
     from ..simulate import Scene, simulate
     from ..track import Track

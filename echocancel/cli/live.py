@@ -67,7 +67,7 @@ def live(
 
 def _trial(stack: ExitStack, file: Path | None, **options: Any) -> tuple["Engine", Callable[[], None]]:
     from ..assets import ASSETS
-    from ..audiofile import open_track
+    from ..io.audiofile import open_track
     from ..live.canceller import LiveCanceller
 
     track = open_track(file or ASSETS / "speech" / "far.flac")

@@ -29,9 +29,9 @@ def measure(
     force: Force = False,
 ) -> None:
     """Measure how well echo was cancelled, and say why."""
-    from ..audiofile import open_track
-    from ..output import check_output
-    from ..session import open_session
+    from ..io.audiofile import open_track
+    from ..io.output import check_output
+    from ..io.session import open_session
 
     files = {name: file for name, file in {"mic": mic, "far": far, "out": out}.items() if file}
     if bool(files) if sessions else not (mic and far):
@@ -80,8 +80,8 @@ def write(
     report: Path | None = None,
     force: bool = False,
 ) -> None:
+    from ..io.output import new_file
     from ..measure.tables import as_csv
-    from ..output import new_file
 
     contents = {csv: as_csv(named).encode("utf-8-sig")} if csv else {}  # the mark tells Excel the encoding
     if plot:

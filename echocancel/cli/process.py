@@ -24,8 +24,8 @@ def process(
     force: Force = False,
 ) -> None:
     """Remove the echo from a recording."""
-    from ..audiofile import open_track, sample_type, write_track
-    from ..output import check_output
+    from ..io.audiofile import open_track, sample_type, write_track
+    from ..io.output import check_output
 
     if far is None and not (mic_channel and far_channel):
         raise EchoCancelError("give a FAR file, or --mic-channel and --far-channel for one file that holds both")

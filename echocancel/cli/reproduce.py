@@ -13,7 +13,7 @@ def reproduce(
     seed: Annotated[int, Option(metavar="N", min=0, help="Other takes.")] = 0,
 ) -> None:
     """Redraw the figures of the RLS-TOT and tensor-LMS papers. It takes a few minutes."""
-    from ..output import new_folder
+    from ..io.output import new_folder
     from ..papers import rls_tot, tensor_lms
 
     experiments = rls_tot.EXPERIMENTS + tensor_lms.EXPERIMENTS

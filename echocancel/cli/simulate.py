@@ -62,8 +62,8 @@ def simulate(
 ) -> None:
     """Simulate a call on a known echo path, cancel its echo, and measure the result."""
     from ..canceller import EchoCanceller
+    from ..io.output import check_folder
     from ..measure import measure_session
-    from ..output import check_folder
     from ..simulate import PathChange, Scene
     from ..simulate import simulate as make_call
 

@@ -15,8 +15,8 @@ import numpy as np
 from .. import ring
 from ..canceller import EchoCanceller, Stats
 from ..errors import EchoCancelError
+from ..io.output import check_folder
 from ..jit import entry_point
-from ..output import check_folder
 from ..samples import Floats, decibels
 from .load import check_load
 from .ports import Callback, Port, Wiring

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..audiofile import append_audio, start_audio
 from ..errors import EchoCancelError
-from ..output import new_folder
+from ..io.audiofile import append_audio, start_audio
+from ..io.output import new_folder
+from ..io.session import describe_session
 from ..samples import Floats
-from ..session import describe_session
 
 WRITE_EVERY_S = 0.25
 QUEUE_S = 60  # that the disk may fall behind

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import EchoCancelError
+from ..io.session import open_session
 from ..limits import check_rate
 from ..offline import Cleaning
 from ..samples import Audio, check_audio, decibels
-from ..session import open_session
 from ..track import Track
 from . import figures
 from .diagnose import diagnose

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..offset import find_offset
+from ..offline.offset import find_offset
 from ..track import Cursor, Track
 
 REACH_S = 1

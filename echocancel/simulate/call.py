@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..canceller import EchoCanceller
+from ..io.session import write_session
 from ..samples import Floats, amplitude, decibels, rms
-from ..session import write_session
 from . import bands, faults
 from .scene import Scene
 from .sources import convolve, echo_path, signal

@@ -4,7 +4,7 @@ import numpy as np
 import soxr
 
 from ..assets import ASSETS
-from ..audiofile import open_track
+from ..io.audiofile import open_track
 from ..samples import Audio, Floats, amplitude
 
 RATE = 44100

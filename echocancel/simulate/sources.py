@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ..assets import ASSETS
-from ..audiofile import open_track
 from ..errors import EchoCancelError
+from ..io.audiofile import open_track
 from ..samples import Audio, Floats, amplitude, check_audio, rms, to_floats
 from ..track import Cursor
 from . import css

@@ -9,11 +9,11 @@ from typing import Any, BinaryIO
 
 import soundfile
 
-from .errors import EchoCancelError
-from .limits import check_channels, check_rate
+from ..errors import EchoCancelError
+from ..limits import check_channels, check_rate
+from ..samples import Floats, without_faults
+from ..track import BLOCK_FRAMES, Track
 from .output import new_file
-from .samples import Floats, without_faults
-from .track import BLOCK_FRAMES, Track
 
 UNKNOWN_BYTES = 0x7FFF0000  # programs that write to a pipe put at least this in the header
 WAV_SAMPLES = 2**32 // 8 - 2**10  # as many as fit in 4 GiB, in the widest sample type

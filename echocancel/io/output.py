@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
-from .errors import EchoCancelError
+from ..errors import EchoCancelError
 
 
 def check_output(path: Path, *, replace: bool, inputs: Iterable[Path] = ()) -> None:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import EchoCancelError
+from ..samples import Audio
+from ..track import Track
 from .audiofile import open_track, write_track
-from .errors import EchoCancelError
 from .output import new_folder
-from .samples import Audio
-from .track import Track
 
 FORMAT_VERSION = 1
 SIGNALS = "mic", "far", "out"

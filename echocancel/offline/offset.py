@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .limits import MAX_OFFSET_S
-from .samples import Floats
-from .track import Cursor, Track
+from ..limits import MAX_OFFSET_S
+from ..samples import Floats
+from ..track import Cursor, Track
 
 RATE = 8000
 HOP, FRAME = 80, 200

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .canceller import EchoCanceller, Stats
-from .framing import OVERLAP, hop_length
-from .limits import check_rate
+from ..canceller import EchoCanceller, Stats
+from ..framing import OVERLAP, hop_length
+from ..limits import check_rate
+from ..samples import Audio, Floats, check_audio, decibels, from_floats
+from ..track import Cursor, Track
 from .offset import find_offset
-from .samples import Audio, Floats, check_audio, decibels, from_floats
-from .track import Cursor, Track
 
 BLOCK_S = 0.5
 WARM_UP_S = 6

@@ -1,0 +1,1 @@
+"""Audio files, session folders and safe output."""

@@ -1,0 +1,5 @@
+"""Clean whole recordings."""
+
+from .cleaning import Cleaning, cancel
+
+__all__ = ["Cleaning", "cancel"]
