@@ -59,6 +59,13 @@ def simulate(
     mic_denoiser: Annotated[Number, _option("AMOUNT", "At 1, the mic turns its own noise down by 20 dB.")] = None,
     agc: Annotated[bool, Option("--agc", help="The mic has its own gain control.")] = False,
     gate: Annotated[bool, Option("--gate", help="The mic has its own noise gate.")] = False,
+    speaker_off: Annotated[Texts, _option("START:END", "Seconds on mute or headphones. Repeatable.")] = None,
+    returned_db: Annotated[Number, _option("DB", "The far end holds a copy of the talker, this loud.")] = None,
+    returned_ms: Annotated[Number, _option("MS", "How late that copy is. [300]")] = None,
+    returned_path: Annotated[str | None, _option("PATH", "What it passed through, or none. [living-room]")] = None,
+    bleed: Annotated[bool, Option("--bleed", help="That copy is only recorded, and not played.")] = False,
+    far_cut: Annotated[Texts, _option("START:END", "Seconds that the far recording lacks. Repeatable.")] = None,
+    mic_cut: Annotated[Texts, _option("START:END", "Seconds that the mic recording lacks. Repeatable.")] = None,
 ) -> None:
     """Simulate a call on a known echo path, cancel its echo, and measure the result."""
     from ..canceller import EchoCanceller
@@ -75,13 +82,19 @@ def simulate(
         "limiter": limiter, "rattle": rattle, "movement": movement, "right": right, "right_db": right_db,
         "far_pauses": _pairs("--far-pause", far_pause), "talk": () if no_talk else _pairs("--talk", talk),
         "volume": _pairs("--volume", volume), "jumps": _pairs("--jump", jump),
+        "speaker_off": _pairs("--speaker-off", speaker_off), "returned_db": returned_db, "returned_ms": returned_ms,
+        "returned_path": returned_path, "returned_plays": not bleed,
+        "far_cuts": _pairs("--far-cut", far_cut), "mic_cuts": _pairs("--mic-cut", mic_cut),
     }  # fmt: skip
+    if returned_db is None and (returned_ms is not None or returned_path or bleed):
+        raise EchoCancelError("--returned-ms, --returned-path and --bleed need --returned-db")
     if path_change:
         at_s, _, other = path_change.partition(":")
         settings["path_change"] = PathChange(_number("--path-change", at_s), other, fade_s)
     elif fade_s:
         raise EchoCancelError("--fade-s needs a --path-change")
-    scene = Scene(**{name: value for name, value in settings.items() if value is not None})
+    given = {name: value for name, value in settings.items() if value is not None}
+    scene = Scene(**given | ({"returned_path": None} if returned_path == "none" else {}))
     check_folder(folder)
     call = make_call(scene)
     runs: dict[str, dict[str, Any]] = {

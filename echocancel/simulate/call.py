@@ -10,7 +10,7 @@ from ..canceller import EchoCanceller
 from ..io.session import write_session
 from ..samples import Floats, amplitude, decibels, rms
 from . import bands, faults
-from .scene import Scene
+from .scene import Pairs, Scene
 from .sources import convolve, echo_path, signal
 
 FADE_S = 0.01  # at each end of a stretch of talk or a pause
@@ -50,10 +50,7 @@ def simulate(scene: Scene) -> Call:
     rate, frames, loss = scene.rate, scene.frames, np.float32(amplitude(-scene.erl_db))
     far_random, right_random, near_random, noise_random, fault_random = np.random.default_rng(scene.seed).spawn(5)
 
-    playing = np.ones(frames, np.float32)
-    for start_s, end_s in scene.far_pauses:
-        pause = playing[scene.frame(start_s) : scene.frame(end_s)]
-        pause *= 1 - _fades(len(pause), rate)
+    playing = _off_during(scene.far_pauses, scene)
     far = playing * signal(scene.far, rate, frames, scene.far_dbfs, far_random)
     played, path = faults.loudspeaker(far, scene, fault_random), loss * echo_path(scene.path, rate)
     echo = convolve(played, path)
@@ -67,12 +64,20 @@ def simulate(scene: Scene) -> Call:
         far = np.stack([far, right], axis=1)
 
     echo_dbfs = decibels(rms(echo) ** 2 / playing.mean()) if echo.any() else scene.far_dbfs - scene.erl_db
-    echo = faults.clocks(faults.movement(echo, scene, fault_random), scene)
     near = np.zeros(frames, np.float32)
     for start_s, end_s in scene.talk_times:
         talk = near[scene.frame(start_s) : scene.frame(end_s)]
         talk[:] = signal(scene.near, rate, len(talk), echo_dbfs + scene.talk_db, near_random) * _fades(len(talk), rate)
     noise = signal(scene.noise, rate, frames, echo_dbfs + scene.noise_db, noise_random)
+
+    if scene.returned_db is not None:
+        copy = faults.returned_voice(near, scene)
+        far = (far.T + copy).T
+        if scene.returned_plays:
+            echo += convolve(copy, path)
+    echo = faults.clocks(faults.movement(echo, scene, fault_random), scene)
+    if scene.speaker_off:
+        echo *= _off_during(scene.speaker_off, scene)
 
     if scene.mic_denoiser:
         gains = faults.denoiser_gains(echo + near + noise, scene)
@@ -80,8 +85,17 @@ def simulate(scene: Scene) -> Call:
     gain = faults.mic_gain(echo + near + noise, scene)
     for part in echo, near, noise:
         part *= gain
-    mic = np.clip(echo + near + noise, -1, 1)
+    echo, near, noise = (faults.recorder(part, scene.mic_cuts, scene) for part in (echo, near, noise))
+    mic, far = np.clip(echo + near + noise, -1, 1), faults.recorder(far, scene.far_cuts, scene)
     return Call(scene, mic, far, echo, near, noise, path * np.float32(amplitude(scene.mic_gain_db)))
+
+
+def _off_during(stretches: Pairs, scene: Scene) -> Floats:
+    gain = np.ones(scene.frames, np.float32)
+    for start_s, end_s in stretches:
+        off = gain[scene.frame(start_s) : scene.frame(end_s)]
+        off *= 1 - _fades(len(off), scene.rate)
+    return gain
 
 
 def _fades(frames: int, rate: int) -> Floats:

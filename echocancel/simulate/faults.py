@@ -1,11 +1,12 @@
-"""What loudspeakers, clocks and mics do to a call."""
+"""What loudspeakers, clocks, mics and recorders do to a call."""
 
 import numpy as np
 import soxr
 
 from ..samples import Audio, Floats, amplitude, rms
 from . import bands
-from .scene import Scene
+from .scene import Pairs, Scene
+from .sources import convolve, echo_path
 
 DROPPED_MS = 10
 CONTROL_S = 0.005  # how often a mic's gain control and gate act
@@ -95,6 +96,26 @@ def mic_gain(sound: Floats, scene: Scene) -> Floats:
         gain *= np.interp(np.arange(len(sound)), step * np.arange(len(gains)), gains)
     gain /= np.maximum(abs(sound * gain), 1)
     return gain
+
+
+def returned_voice(near: Floats, scene: Scene) -> Floats:
+    """The local voice as the far end holds it, on the far end's clock."""
+    copy = near if scene.returned_path is None else convolve(near, echo_path(scene.returned_path, scene.rate))
+    if scene.drift_ppm:
+        copy = soxr.resample(copy, scene.rate * (1 + scene.drift_ppm * 1e-6), scene.rate)
+    copy = np.pad(copy, (round(scene.returned_ms * scene.rate / 1000), max(scene.frames - len(copy), 0)))
+    return copy[: scene.frames] * np.float32(amplitude(scene.returned_db) * rms(near) / (rms(copy) or 1))
+
+
+def recorder(sound: Floats, cuts: Pairs, scene: Scene) -> Floats:
+    """What a recorder keeps that is paused during the cuts. Silence at the end makes up the length."""
+    if not cuts:
+        return sound
+    is_kept, kept = np.ones(len(sound), bool), np.zeros_like(sound)
+    for start_s, end_s in cuts:
+        is_kept[scene.frame(start_s) : scene.frame(end_s)] = False
+    kept[: np.count_nonzero(is_kept)] = sound[is_kept]
+    return kept
 
 
 def _envelope(levels: Audio, release_steps: float) -> Audio:

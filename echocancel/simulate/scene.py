@@ -29,6 +29,8 @@ _RANGES = {
     "mic_denoiser": (0, 10),
     "mic_gain_db": (-80, 80),
     "drift_ppm": (-10_000, 10_000),
+    "returned_db": (-200, 40),
+    "returned_ms": (0, 60_000),
 }
 
 
@@ -72,14 +74,22 @@ class Scene:
     mic_denoiser: float = 0  # at 1, the mic turns its own noise down by 20 dB
     agc: bool = False  # the mic levels its own signal
     gate: bool = False  # the mic mutes what is quiet
+    speaker_off: Pairs = ()  # (start, end): the loudspeaker is muted, or headphones are worn
+    returned_db: float | None = None  # a copy of the local voice in the far end, against the voice itself
+    returned_ms: float = 300
+    returned_path: Source | None = "living-room"  # what the copy has passed through; None is a monitor mix
+    returned_plays: bool = True  # if false, the copy is only in the recording, like bleed into another mic
+    far_cuts: Pairs = ()  # (start, end): the far end's recorder is paused, or has not begun
+    mic_cuts: Pairs = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "rate", check_rate(self.rate or (LINE_RATE if is_line(self.path) else 16000)))
         _check("seconds", self.seconds, 0.1, MAX_FRAMES // self.rate)
         for name, (low, high) in _RANGES.items():
-            _check(name, getattr(self, name), low, high)
-        for name, stretches in ("talk", self.talk or ()), ("far_pauses", self.far_pauses):
-            for start_s, end_s in stretches:
+            if getattr(self, name) is not None:
+                _check(name, getattr(self, name), low, high)
+        for name in "talk", "far_pauses", "speaker_off", "far_cuts", "mic_cuts":
+            for start_s, end_s in getattr(self, name) or ():
                 _check(f"a start in {name}", start_s, 0, self.seconds)
                 _check(f"an end in {name}", end_s, start_s, math.inf)
         for name, steps, limit in ("volume", self.volume, 200), ("jumps", self.jumps, 60_000):
