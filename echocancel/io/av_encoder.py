@@ -1,0 +1,70 @@
+"""Encode one cleaned track with PyAV, as like its source as the container allows."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+import av
+import numpy as np
+from av.container import OutputContainer
+
+from ..track import Track
+from .containers import Container
+from .stored import PCM_CODECS, StoredAudio
+
+ENCODERS = {"mp3": "libmp3lame", "opus": "libopus"}
+# For each channel. The floor keeps a second encoding from adding much to the first one's loss.
+LEAST_BITS_PER_SAMPLE, BITS_PER_LOSSLESS_SAMPLE = 2, 4
+MAX_OPUS_BIT_RATE = 256_000
+MP3_BIT_RATES = [
+    1000 * kilobits for kilobits in (16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320)
+]
+
+
+def codec_for(container: Container, source: StoredAudio) -> str:
+    choices = container.lossless if source.sample_type and container.lossless else container.lossy
+    # PCM stays only if it came from such a container: many players refuse it in MP4.
+    kept = source.codec in choices and (source.codec != "pcm" or source.stream_index is not None)
+    return source.codec if kept else choices[0]
+
+
+def add_encoder(output: OutputContainer, container: Container, source: StoredAudio, track: Track) -> av.AudioStream:
+    codec, pcm = codec_for(container, source), PCM_CODECS[source.sample_type or "PCM_16"]
+    encoder = av.Codec(pcm if codec == "pcm" else ENCODERS.get(codec, codec), "w")
+    rates = encoder.audio_rates or [track.rate]
+    rate = min((rate for rate in rates if rate >= track.rate), default=max(rates))
+    stream = output.add_stream(encoder.name, rate, layout=_layout(codec, track.channels))
+    assert isinstance(stream, av.AudioStream)
+    context = stream.codec_context
+    context.time_base = Fraction(1, rate)
+    if codec in container.lossy:
+        context.format = "flt" if codec == "opus" else "fltp"
+        context.bit_rate = _bit_rate(codec, source, track)
+    elif codec != "pcm":
+        context.format = ("s16" if pcm == "pcm_s16le" else "s32") + "p" * (codec == "alac")
+    return stream
+
+
+def encode(stream: av.AudioStream, track: Track, start_s: float) -> Iterator["av.Packet[av.AudioStream]"]:
+    context = stream.codec_context
+    position = round(start_s * context.rate)
+    for block in filter(len, track.at_rate(context.rate).blocks()):
+        samples = block if context.name.startswith("pcm_f") else block.clip(-1, 1)
+        frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples).reshape(1, -1), "flt", context.layout)
+        frame.rate, frame.time_base, frame.pts = context.rate, Fraction(1, context.rate), position
+        position += len(block)
+        yield from stream.encode(frame)
+    yield from stream.encode(None)
+
+
+def _layout(codec: str, channels: int) -> str:
+    """FFmpeg's default for three channels has one for bass only, and the codecs differ on four."""
+    return {3: "3.0", 4: "quad" if codec in ("opus", "flac") else "4.0"}.get(channels, f"{channels}c")
+
+
+def _bit_rate(codec: str, source: StoredAudio, track: Track) -> int:
+    each = max(source.bit_rate / source.track.channels, LEAST_BITS_PER_SAMPLE * track.rate)
+    if source.sample_type:
+        each = BITS_PER_LOSSLESS_SAMPLE * track.rate
+    if codec == "mp3":  # LAME would take the nearest, which may be lower; the header makes a source seem 1% higher
+        return next((step for step in MP3_BIT_RATES if step >= 0.98 * each * track.channels), MP3_BIT_RATES[-1])
+    return round(track.channels * (min(each, MAX_OPUS_BIT_RATE) if codec == "opus" else each))
