@@ -1,5 +1,6 @@
 """Encode one cleaned track with PyAV, as like its source as the container allows."""
 
+import math
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -15,9 +16,12 @@ ENCODERS = {"mp3": "libmp3lame", "opus": "libopus"}
 # For each channel. The floor keeps a second encoding from adding much to the first one's loss.
 LEAST_BITS_PER_SAMPLE, BITS_PER_LOSSLESS_SAMPLE = 2, 4
 MAX_OPUS_BIT_RATE = 256_000
-MP3_BIT_RATES = [
-    1000 * kilobits for kilobits in (16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320)
-]
+MAX_MP3_BIT_RATE = 320_000  # for all channels together
+# At many constant bit rates, the LAME in PyAV 19 fails when it is flushed. At an average one it does not.
+OPTIONS = {"mp3": {"abr": "1"}}
+# By channels, where FFmpeg's default will not do: for three it has one for bass only, and some codecs refuse it.
+LAYOUTS = {3: "3.0"}
+OWN_LAYOUTS = {"opus": {4: "quad"}, "flac": {4: "quad"}, "alac": {7: "6.1(back)", 8: "7.1(wide)"}}
 
 
 def codec_for(container: Container, source: StoredAudio) -> str:
@@ -32,7 +36,8 @@ def add_encoder(output: OutputContainer, container: Container, source: StoredAud
     encoder = av.Codec(pcm if codec == "pcm" else ENCODERS.get(codec, codec), "w")
     rates = encoder.audio_rates or [track.rate]
     rate = min((rate for rate in rates if rate >= track.rate), default=max(rates))
-    stream = output.add_stream(encoder.name, rate, layout=_layout(codec, track.channels))
+    layout = (LAYOUTS | OWN_LAYOUTS.get(codec, {})).get(track.channels, f"{track.channels}c")
+    stream = output.add_stream(encoder.name, rate, OPTIONS.get(codec), layout=layout)
     assert isinstance(stream, av.AudioStream)
     context = stream.codec_context
     context.time_base = Fraction(1, rate)
@@ -56,15 +61,9 @@ def encode(stream: av.AudioStream, track: Track, start_s: float) -> Iterator["av
     yield from stream.encode(None)
 
 
-def _layout(codec: str, channels: int) -> str:
-    """FFmpeg's default for three channels has one for bass only, and the codecs differ on four."""
-    return {3: "3.0", 4: "quad" if codec in ("opus", "flac") else "4.0"}.get(channels, f"{channels}c")
-
-
 def _bit_rate(codec: str, source: StoredAudio, track: Track) -> int:
     each = max(source.bit_rate / source.track.channels, LEAST_BITS_PER_SAMPLE * track.rate)
     if source.sample_type:
         each = BITS_PER_LOSSLESS_SAMPLE * track.rate
-    if codec == "mp3":  # LAME would take the nearest, which may be lower; the header makes a source seem 1% higher
-        return next((step for step in MP3_BIT_RATES if step >= 0.98 * each * track.channels), MP3_BIT_RATES[-1])
-    return round(track.channels * (min(each, MAX_OPUS_BIT_RATE) if codec == "opus" else each))
+    most = {"opus": MAX_OPUS_BIT_RATE * track.channels, "mp3": MAX_MP3_BIT_RATE}.get(codec, math.inf)
+    return round(min(each * track.channels, most))

@@ -24,7 +24,7 @@ Cleaned = Sequence[tuple[StoredAudio, Track]]  # tracks of one file
 EXTRAS = "cover", "attachment"  # left out where they do not fit
 # These describe the old encoding. Matroska's statistics may have a language after a dash.
 STALE_TAGS = {"encoder", "duration", "bps", "number_of_frames", "number_of_bytes", "itunsmpb", "tlen"}
-STALE_TAGS |= {"major_brand", "minor_version", "compatible_brands"}
+STALE_TAGS |= {"software", "major_brand", "minor_version", "compatible_brands"}
 
 
 def check_container(path: Path, container: Container, cleaned: Cleaned) -> None:
@@ -41,7 +41,7 @@ def write_container(path: Path, container: Container, cleaned: Cleaned, *, repla
         copied = _streams_to_copy(path, container, source, cleaned)
         try:
             # By name, so that a full disk is an error of FFmpeg's own and not one inside a callback.
-            with av.open(f"file:{draft.name}", "w", container.muxer) as output:
+            with av.open(f"file:{draft.name}", "w", container.muxer, container_options=container.options) as output:
                 for packet in _fill(output, container, source, copied, cleaned):
                     output.mux(packet)
         except av.FFmpegError as error:
@@ -57,7 +57,7 @@ def _streams_to_copy(path: Path, container: Container, source: InputContainer | 
     replaced = {audio.stream_index for audio, _ in cleaned}
     copied = []
     for stream in source.streams if source else ():
-        kind = "cover" if Disposition.attached_pic in stream.disposition else stream.type
+        kind = _kind(stream)
         if stream.index in replaced or kind not in container.holds:
             continue
         if _fits(container, partial(_add_copy, stream=stream), beside_audio=cleaned[0] if kind in EXTRAS else None):
@@ -69,6 +69,10 @@ def _streams_to_copy(path: Path, container: Container, source: InputContainer | 
                 "use that file's format, or .wav for only the cleaned audio"
             )
     return copied
+
+
+def _kind(stream: Stream) -> str:
+    return "cover" if Disposition.attached_pic in stream.disposition else stream.type
 
 
 def _fits(
@@ -90,19 +94,37 @@ def _fits(
 
 def _add_copy(output: OutputContainer, stream: Stream) -> Stream:
     copy = output.add_stream_from_template(stream, opaque=True)
-    copy.metadata.update(stream.metadata)
-    copy.disposition = stream.disposition
+    _label(copy, stream.metadata, stream.disposition)
+    old, new = stream.codec_context, copy.codec_context
+    if old and new and old.name == "hevc" and old.codec_tag == "hvc1" and output.format.name != "matroska":
+        new.codec_tag = "hvc1"  # the muxer's own choice, hev1, does not play on Apple's devices
     return copy
+
+
+def _label(stream: Stream, tags: Mapping[str, str], disposition: Disposition) -> None:
+    # FFmpeg reads an MP4 track's title as its name, but writes it only as a title.
+    stream.metadata.update({"title" if name == "name" else name: text for name, text in tags.items()})
+    stream.disposition = disposition
+
+
+def _attach_covers(output: OutputContainer, path: Path, covers: Sequence[Stream]) -> None:
+    """Matroska keeps a cover as an attachment. As a stream it would become a film of one frame."""
+    for cover in covers:
+        with open_container(path) as source:
+            picture = bytes(next(source.demux(source.streams[cover.index])))
+        kind = cover.codec_context.name.replace("mjpeg", "jpeg") if cover.codec_context else "jpeg"
+        output.add_attachment(cover.metadata.get("filename", f"cover.{kind}"), f"image/{kind}", picture)
 
 
 def _fill(
     output: OutputContainer, container: Container, source: InputContainer | None, copied: list[Stream], cleaned: Cleaned
 ) -> Iterator["av.Packet[Any]"]:
     """Set up the output's streams in the source's order, and give all their packets in order of time."""
-    has_clock = "audio" in container.holds
-    tags = _fresh(cleaned[0][0].tags)
-    output.metadata.update(tags)
-    places: list[Stream | tuple[StoredAudio, Track]] = [*copied, *cleaned]
+    covers = [stream for stream in copied if container.muxer == "matroska" and _kind(stream) == "cover"]
+    places: list[Stream | tuple[StoredAudio, Track]] = [
+        *(stream for stream in copied if stream not in covers),
+        *cleaned,
+    ]
     places.sort(key=lambda place: place.index if isinstance(place, Stream) else place[0].stream_index or 0)
     copies, feeds = {}, []
     for place in places:
@@ -113,23 +135,22 @@ def _fill(
         stream = add_encoder(output, container, audio, track)
         if source and audio.stream_index is not None:
             original = source.streams[audio.stream_index]
-            stream.metadata.update(_fresh(original.metadata))
-            stream.disposition = original.disposition
-        feeds.append(encode(stream, track, audio.start_s if has_clock else 0))
+            _label(stream, _fresh(original.metadata), original.disposition)
+        feeds.append(encode(stream, track, audio.start_s if "audio" in container.holds else 0))
+    _attach_covers(output, cleaned[0][0].path, covers)
+    output.metadata.update(_fresh(cleaned[0][0].tags))
     if source:
         output.set_chapters(source.chapters())
-    if source and copied:
-        feeds.append(_copied_packets(source, copied, copies))
+    if source and copies:
+        feeds.append(_copied_packets(source, copies))
     packets = heapq.merge(*feeds, key=_time_s)
     # Raw AAC cannot say that its first packet is only the encoder's delay, so it goes without.
     return (packet for packet in packets if container.muxer != "adts" or _time_s(packet) >= 0)
 
 
-def _copied_packets(
-    source: InputContainer, copied: list[Stream], copies: dict[int, Stream]
-) -> Iterator["av.Packet[Any]"]:
+def _copied_packets(source: InputContainer, copies: Mapping[int, Stream]) -> Iterator["av.Packet[Any]"]:
     with suppress(av.InvalidDataError):  # the source is cut short here, which its warning has said
-        for packet in source.demux(*copied):
+        for packet in source.demux(*(source.streams[index] for index in copies)):
             if packet.size:
                 packet.stream = copies[packet.stream_index]
                 yield packet

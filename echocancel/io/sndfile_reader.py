@@ -24,6 +24,7 @@ WRONG_SIZE = re.compile(
     r"^ *(?:RIF[FX]|riff|Riff size|FORM|data|SSND|Data Size) *: (\d+) \(should be (\d+)\)", re.MULTILINE
 )
 NO_OGG_END, MORE_OGG_STREAMS = "lacks an end-of-stream bit", "Junk after the last page"
+OLD_NOTE = '{"echocancel '  # `batch` in version 0.2 kept its note in the comment tag
 
 
 class Declined(NamedTuple):
@@ -47,7 +48,11 @@ def read_audio(path: Path) -> StoredAudio | Declined:
             codec="flac" if file.format == "FLAC" else file.subtype.lower().partition("_")[0],
             sample_type=sample_type if sample_type in PCM_CODECS else None,
             bit_rate=8 * path.stat().st_size * track.rate / max(track.frames, 1),
-            tags={name.replace("tracknumber", "track"): text for name, text in file.copy_metadata().items()},
+            tags={
+                name.replace("tracknumber", "track"): text
+                for name, text in file.copy_metadata().items()
+                if not text.startswith(OLD_NOTE)
+            },
             bext=bext_of(file),
         )
         return replace(audio, warnings=(cut_short(path, track),)) if _is_cut_short(file) else audio
