@@ -401,6 +401,14 @@ def test_a_film_keeps_all_but_the_cleaned_track(name, out, film, codec):
         assert [chapter["metadata"]["title"] for chapter in file.chapters()] == ["Hello"]
 
 
+@pytest.mark.parametrize("ending", ["opus", "webm", "aac"])
+@pytest.mark.parametrize("channels", [3, 5, 6, 7, 8])
+def test_a_lossy_output_keeps_the_order_of_many_channels(ending, channels):
+    sf.write("a.wav", audio := sound(3, 0.5, channels), RATE)
+    rewrite("a.wav", f"out.{ending}")
+    assert_alike(read(f"out.{ending}")[0], audio)
+
+
 def test_a_sound_file_gets_only_the_cleaned_audio_and_the_tags():
     save("a.mkv", "flac", MIC, FAR, film="mpeg4")
     rewrite("a.mkv", "out.wav", track=2)

@@ -8,6 +8,7 @@ import av
 import numpy as np
 from av.container import OutputContainer
 
+from ..limits import MAX_CHANNELS
 from ..track import Track
 from .containers import Container
 from .stored import PCM_CODECS, StoredAudio
@@ -17,11 +18,9 @@ ENCODERS = {"mp3": "libmp3lame", "opus": "libopus"}
 LEAST_BITS_PER_SAMPLE, BITS_PER_LOSSLESS_SAMPLE = 2, 4
 MAX_OPUS_BIT_RATE = 256_000
 MAX_MP3_BIT_RATE = 320_000  # for all channels together
-# At many constant bit rates, the LAME in PyAV 19 fails when it is flushed. At an average one it does not.
-OPTIONS = {"mp3": {"abr": "1"}}
-# By channels, where FFmpeg's default will not do: for three it has one for bass only, and some codecs refuse it.
-LAYOUTS = {3: "3.0"}
-OWN_LAYOUTS = {"opus": {4: "quad"}, "flac": {4: "quad"}, "alac": {7: "6.1(back)", 8: "7.1(wide)"}}
+# By channels, where FFmpeg's default will not do: ALAC refuses it, or it has a channel that keeps only the bass.
+LAYOUTS = {3: "3.0"} | {channels: f"{channels} channels" for channels in range(9, 2 * MAX_CHANNELS + 1)}
+OWN_LAYOUTS = {"alac": {7: "6.1(back)", 8: "7.1(wide)"}, "aac": {6: "hexagonal", 7: "7.0", 8: "octagonal"}}
 
 
 def codec_for(container: Container, source: StoredAudio) -> str:
@@ -37,7 +36,7 @@ def add_encoder(output: OutputContainer, container: Container, source: StoredAud
     rates = encoder.audio_rates or [track.rate]
     rate = min((rate for rate in rates if rate >= track.rate), default=max(rates))
     layout = (LAYOUTS | OWN_LAYOUTS.get(codec, {})).get(track.channels, f"{track.channels}c")
-    stream = output.add_stream(encoder.name, rate, OPTIONS.get(codec), layout=layout)
+    stream = output.add_stream(encoder.name, rate, _options(codec, track.channels), layout=layout)
     assert isinstance(stream, av.AudioStream)
     context = stream.codec_context
     context.time_base = Fraction(1, rate)
@@ -59,6 +58,14 @@ def encode(stream: av.AudioStream, track: Track, start_s: float) -> Iterator["av
         position += len(block)
         yield from stream.encode(frame)
     yield from stream.encode(None)
+
+
+def _options(codec: str, channels: int) -> dict[str, str]:
+    if codec == "mp3":
+        return {"abr": "1"}  # at many constant bit rates, the LAME in PyAV 19 fails when it is flushed
+    if codec == "opus" and channels > 2:
+        return {"mapping_family": "255"}  # separate channels; as surround sound they would be reordered
+    return {}
 
 
 def _bit_rate(codec: str, source: StoredAudio, track: Track) -> int:
