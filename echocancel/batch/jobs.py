@@ -1,90 +1,126 @@
-"""Find the recordings in a folder or a CSV list, and name their outputs."""
+"""Plan a run: a job for each recording, with an output that harms no input and no other output."""
 
-import csv
 import os
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-import soundfile
-
 from ..errors import EchoCancelError
+from .folders import OUTPUT_ENDING, search_folder
+from .lists import read_list
+from .names import folded, is_audio, strict_label
+from .pairing import Recording
 
-MAX_LIST_BYTES = 2**28
-AUDIO_ENDINGS = {*soundfile.available_formats(), "AIF", "OPUS"} - {"RAW", "MAT4", "MAT5"}
+
+class Choices(NamedTuple):
+    """Which part of each file to use, counted from 1."""
+
+    mic_channels: tuple[int, ...] = ()
+    far_channels: tuple[int, ...] = ()
+    mic_track: int | None = None
+    far_track: int | None = None
+
+    @property
+    def can_split_one_file(self) -> bool:
+        """Not if they pick the same audio twice: a mic that is cleaned of itself loses the voice."""
+        mic, far = set(self.mic_channels), set(self.far_channels)
+        tracks_differ = self.mic_track and self.far_track and self.mic_track != self.far_track
+        return bool(tracks_differ or (mic and far and mic.isdisjoint(far)))
 
 
 class Job(NamedTuple):
     name: str
     mic: Path
-    far: Path
+    far: Path  # the mic's own file, if that holds both
     out: Path
+    choices: Choices
     fault: str = ""  # why it cannot be done
 
 
-Pair = tuple[Path, list[Path]]  # a mic, and all that could be its far end
+class Plan(NamedTuple):
+    jobs: list[Job]
+    unused: list[Path]  # audio files that are part of no job
 
 
-def find_jobs(source: Path, folder: Path) -> list[Job]:
-    """Outputs lie in `folder` as the mics lie below their common folder."""
-    root = Path(os.path.abspath(source))
+def plan_run(source: Path, output: Path, choices: Choices) -> Plan:
+    """Outputs lie in `output` as the mics lie below `source`, or below their common folder if that is a list."""
+    source, one_holds_both = Path(os.path.abspath(source)), choices.can_split_one_file
+    output = Path(os.path.realpath(output))
     try:
-        pairs = list(_in_folder(root) if root.is_dir() else _in_list(root))
+        if source.is_dir():
+            recordings, unused = search_folder(source, output, one_holds_both=one_holds_both)
+            names = _names_in_folder(recordings, source)
+        else:
+            recordings, unused = read_list(source, one_holds_both=one_holds_both), []
+            names = _names_in_list(recordings)
     except OSError as error:
         raise EchoCancelError(f"cannot read {error.filename}: {error.strerror}") from error
-    if not pairs:
-        raise EchoCancelError(f"{source} has no recordings, such as a_mic.wav with a_far.wav, or a session folder")
-    stems = [_stem(mic) for mic, _ in pairs]
-    if root in stems or not root.is_dir():
-        root = Path(os.path.commonpath([stem.parent for stem in stems]))
-    names = [str(stem.relative_to(root)) for stem in stems]
-    uses = Counter(name.casefold() for name in names)  # many file systems ignore case
-    jobs = []
-    for name, (mic, fars) in zip(names, pairs, strict=True):
-        fault = "" if len(fars) == 1 else f"{mic} has {'more than one' if fars else 'no'} far end; it needs one"
-        if uses[name.casefold()] > 1:
-            fault = f"{mic} and another recording would both be written to {name}_out.wav"
-        jobs.append(Job(name, mic, (*fars, mic)[0], folder.absolute() / f"{name}_out.wav", fault))
-    return jobs
+    jobs = [_job(recording, name, output, choices) for recording, name in zip(recordings, names, strict=True)]
+    place_of = _place_finder()
+    written = {place_of(job.out) for job in jobs if not job.fault} if unused else set()
+    return Plan(_without_clashes(jobs, recordings, place_of), [f for f in unused if place_of(f) not in written])
 
 
-def _stem(mic: Path) -> Path:
-    """`calls/a` for each of `calls/a_mic.wav`, `calls/a/mic.wav` and `calls/a.wav`."""
-    return mic.parent / re.sub(r"(?i)(^|_)mic$", "", mic.stem)
+def _names_in_folder(recordings: Sequence[Recording], root: Path) -> list[str]:
+    """A folder with a `mic.wav` of its own is a session, and all the names start with the session's."""
+    own_mics = (mic for recording in recordings if recording.stem == root for mic in recording.mics)
+    base = root.parent if any(strict_label(mic.name) for mic in own_mics) else root
+    return [root.name if each.stem == root else str(each.stem.relative_to(base)) for each in recordings]
 
 
-def _in_folder(root: Path) -> Iterator[Pair]:
-    def refuse(error: OSError) -> None:
-        raise error
-
-    for folder, inner, names in os.walk(root, onerror=refuse):
-        inner[:] = sorted(name for name in inner if not name.startswith("."))
-        mics, fars = [], defaultdict(list)
-        for name in sorted(names):
-            found = re.fullmatch(r"(?is)(|[^.].*?_)(mic|far|lpb)\.(\w+)", name)
-            if found and found[3].upper() in AUDIO_ENDINGS:
-                if found[2].lower() == "mic":
-                    mics.append((Path(folder, name), found[1]))
-                else:
-                    fars[found[1]].append(Path(folder, name))
-        yield from ((mic, fars[start]) for mic, start in mics)
-
-
-def _in_list(file: Path) -> Iterator[Pair]:
-    if file.stat().st_size > MAX_LIST_BYTES or not file.is_file():
-        raise EchoCancelError(f"{file} is neither a folder nor a CSV file of at most {MAX_LIST_BYTES >> 20} MiB")
+def _names_in_list(recordings: Sequence[Recording]) -> list[str]:
     try:
-        with file.open(encoding="utf-8-sig", newline="") as text:
-            rows = csv.DictReader(text, skipinitialspace=True)
-            rows.fieldnames = [name.strip().lower() for name in rows.fieldnames or ()]
-            if not {"mic", "far"} <= set(rows.fieldnames):
-                raise EchoCancelError(f"the first line of {file} must name the columns, with commas: mic,far")
-            for row in (row for row in rows if any(row.values())):
-                if not (row["mic"] and row["far"]):
-                    raise EchoCancelError(f"line {rows.line_num} of {file} needs both a mic and a far end")
-                mic, far = (Path(os.path.abspath(file.parent / row[column])) for column in ("mic", "far"))
-                yield mic, [far]
-    except (UnicodeError, csv.Error) as error:
-        raise EchoCancelError(f"{file} is not a CSV list in UTF-8: {error}") from error
+        base = Path(os.path.commonpath({recording.stem.parent for recording in recordings}))
+    except ValueError:  # there are none, or they are on several drives
+        return [str(each.stem.relative_to(each.stem.anchor)) for each in recordings]
+    return [str(each.stem.relative_to(base)) for each in recordings]
+
+
+def _job(recording: Recording, name: str, output: Path, choices: Choices) -> Job:
+    out, fault = output / (name + OUTPUT_ENDING), recording.fault
+    if given := recording.out:
+        name, out = given, Path(os.path.abspath(output / (given if is_audio(given) else f"{given}.wav")))
+        if os.path.basename(given) in ("", os.curdir, os.pardir):
+            fault = f"its out, {given}, is a folder; give the name of a file"
+        elif not Path(os.path.realpath(out.parent)).is_relative_to(output):
+            fault = f"its out, {given}, is not inside the output folder {output}"
+    return Job(name, recording.files[0], recording.files[-1], out, choices, fault)
+
+
+def _without_clashes(jobs: list[Job], recordings: list[Recording], place_of: Callable[[Path], str]) -> list[Job]:
+    inputs = [file for recording in recordings for file in recording.files]
+    # By place, for an input that only this run would make; by identity, for one behind a link.
+    input_places, input_identities = set(map(place_of, inputs)), set(map(_identity, inputs)) - {None}
+    claims = [(place_of(job.out), recording.is_strict) for job, recording in zip(jobs, recordings, strict=True)]
+    claimants = Counter(claim for job, claim in zip(jobs, claims, strict=True) if not job.fault)
+
+    def clash(job: Job, place: str, is_strict: bool) -> str:
+        if place in input_places or _identity(job.out) in input_identities:
+            return f"cannot write {job.out}: it is one of the inputs"
+        if claimants[place, True] + (0 if is_strict else claimants[place, False]) > 1:
+            files = job.mic if job.mic == job.far else f"{job.mic} (with {job.far.name})"
+            return f"{files} and another recording would both be written to {job.out}"
+        return ""
+
+    return [job._replace(fault=job.fault or clash(job, *claim)) for job, claim in zip(jobs, claims, strict=True)]
+
+
+def _place_finder() -> Callable[[Path], str]:
+    """A function that gives one text for all paths to one place. It looks at each folder once."""
+    real_folder = cache(os.path.realpath)
+
+    def place_of(path: Path) -> str:
+        folder, name = os.path.split(path)
+        return folded(os.path.join(real_folder(folder), name))
+
+    return place_of
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return (status.st_dev, status.st_ino) if status.st_ino else None  # some file systems number no files

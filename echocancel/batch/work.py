@@ -1,21 +1,16 @@
-"""Clean the recordings on any executor.
+"""The work on one recording."""
 
-An output's comment tag says what it was made from and what was found. It appears in the same instant as
-the audio, so a run that is stopped at any point can be taken up again.
-"""
-
-import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Executor, as_completed
+from collections.abc import Mapping
 from contextlib import suppress
-from importlib.metadata import version
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import EchoCancelError
 from ..io.audiofile import comment_of, open_track, sample_type, write_track
 from ..io.output import make_folder
 from .jobs import Job
+from .notes import can_hold_note, fingerprint
 from .workers import check_still_wanted
 
 
@@ -28,32 +23,16 @@ class Result(NamedTuple):
     erle_db: float | None = None
 
 
-def run_jobs(
-    jobs: Sequence[Job], executor: Executor, options: Mapping[str, Any], *, replace: bool
-) -> Iterator[tuple[Job, Result]]:
-    """In the order in which they end."""
-    futures = {executor.submit(clean, job, options, replace): job for job in jobs}
-    try:
-        for future in as_completed(futures):
-            error = future.exception()
-            note = str(error) if isinstance(error, EchoCancelError) else f"{futures[future].mic}: {error!r}"
-            yield futures[future], Result("failed", note) if error else future.result()
-    finally:
-        for future in futures:
-            future.cancel()
-
-
 def clean(job: Job, options: Mapping[str, Any], replace: bool) -> Result:
     from ..offline import Cleaning
 
     check_still_wanted()
-    if job.fault:
-        raise EchoCancelError(job.fault)
-    mic, far, source = open_track(job.mic), open_track(job.far), _fingerprint(job, options)
+    mic, far = open_track(job.mic, job.choices.mic_channels), open_track(job.far, job.choices.far_channels)
+    source = fingerprint(job.mic, job.far, [options, job.choices])
     with suppress(ValueError, KeyError, TypeError):
         return Result("kept", *json.loads(comment_of(job.out))[source])
     if job.out.exists() and not replace:
-        raise EchoCancelError(f"{job.out} was not made from these inputs and settings; pass --force to replace it")
+        raise EchoCancelError(f"{job.out} {_why_not_kept(job.out)}; pass --force to replace it")
     cleaning, found = Cleaning(mic, far, **options), list[Any]()
 
     def comment() -> str:
@@ -64,13 +43,15 @@ def clean(job: Job, options: Mapping[str, Any], replace: bool) -> Result:
 
     make_folder(job.out.parent)
     out = cleaning.out().watched(lambda _: check_still_wanted())
-    write_track(job.out, out, sample_type(job.mic), replace=replace, comment=comment)
+    write_track(
+        job.out, out, sample_type(job.mic), replace=replace, comment=comment if can_hold_note(job.out) else None
+    )
+    if not found:
+        comment()
     return Result("cleaned", *found)
 
 
-def _fingerprint(job: Job, options: Mapping[str, Any]) -> str:
-    parts = [version("echocancel"), json.dumps(options, sort_keys=True)]
-    for path in job.mic, job.far:
-        with path.open("rb") as file:
-            parts.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return "echocancel " + hashlib.sha256(" ".join(parts).encode()).hexdigest()[:32]
+def _why_not_kept(out: Path) -> str:
+    if can_hold_note(out):
+        return "was not made from these inputs and settings"
+    return "already exists, and only a .wav output can show what it was made from"

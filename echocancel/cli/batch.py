@@ -1,15 +1,21 @@
 """`echocancel batch`"""
 
 from collections import Counter
+from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from ..errors import EchoCancelError
 from ..limits import MAX_WORKERS
-from .options import Denoise, FilterName, NoSuppress
+from .options import Denoise, FarChannels, FarTrack, FilterName, MicChannels, MicTrack, NoSuppress, Offset
 from .terminal import say, say_table, tell
+
+if TYPE_CHECKING:
+    from ..batch.jobs import Job, Plan
+    from ..batch.work import Result
 
 FIGURES = {"Length": "{:.1f} s", "Delay": "{:.1f} ms", "Drift": "{:+z.0f} ppm", "Echo removed": "{:.0f} dB"}
 
@@ -19,30 +25,52 @@ def batch(
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Where to write each NAME_out.wav.")],
     workers: Annotated[int | None, Option(metavar="N", min=1, max=MAX_WORKERS, help="[one for each core]")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    mic_channels: MicChannels = None,
+    far_channels: FarChannels = None,
+    mic_track: MicTrack = None,
+    far_track: FarTrack = None,
+    offset_s: Offset = None,
     filter: FilterName = "subband",
     no_suppress: NoSuppress = False,
     denoise: Denoise = False,
     force: Annotated[bool, Option("--force", help="Replace outputs made from other inputs or settings.")] = False,
 ) -> None:
     """Remove the echo from many recordings. Run it again to go on where it stopped."""
-    from ..batch.jobs import find_jobs
-    from ..batch.work import run_jobs
-    from ..batch.workers import cluster_workers, core_count, local_workers
+    from ..batch.jobs import Choices, plan_run
+    from ..batch.run import run_jobs
+    from ..batch.workers import RunCutShortError
     from ..io.output import make_folder
 
     if scheduler and workers:
         raise EchoCancelError("a cluster has its own workers, so --workers does not go with --scheduler")
-    jobs, results = find_jobs(source, output), {}
-    options = {"filter": filter, "suppress": not no_suppress, "denoise": denoise}
+    choices = Choices(tuple(mic_channels or ()), tuple(far_channels or ()), mic_track, far_track)
+    plan = plan_run(source, output, choices)
+    if not plan.jobs:
+        _name_unused(plan)
+        raise EchoCancelError(f"{source} has no recordings, such as a_mic.wav with a_far.wav, or a session folder")
+    options: dict[str, Any] = {"filter": filter, "suppress": not no_suppress, "denoise": denoise}
+    if offset_s is not None:
+        options["offset_s"] = offset_s
 
     from ..canceller import EchoCanceller
 
     EchoCanceller(16000, filter, not no_suppress, denoise)  # refuses bad settings, and compiles once for all workers
     make_folder(output)
-    with cluster_workers(scheduler) if scheduler else local_workers(workers or core_count()) as executor:
-        for done, (job, result) in enumerate(run_jobs(jobs, executor, options, replace=force), 1):
-            results[job] = result
-            tell(f"[{done}/{len(jobs)}] {result.status} {job.name}")
+    results: dict[Job, Result] = {}
+    try:
+        with closing(run_jobs(plan.jobs, options, replace=force, workers=workers, scheduler=scheduler)) as ended:
+            for done, (job, result) in enumerate(ended, 1):
+                results[job] = result
+                tell(f"[{done}/{len(plan.jobs)}] {result.status} {job.name}")
+    except RunCutShortError:
+        _report(plan, results, output)
+        raise
+    _report(plan, results, output)
+    raise Exit(int(any(result.status == "failed" for result in results.values())))
+
+
+def _report(plan: "Plan", results: Mapping["Job", "Result"], output: Path) -> None:
+    jobs = [job for job in plan.jobs if job in results]
     rows = [["Recording", "Result", *FIGURES]]
     for job in jobs:
         status, _, *figures = results[job]
@@ -52,6 +80,16 @@ def batch(
     for job in jobs:
         if results[job].note:
             tell(f"{'error' if results[job].status == 'failed' else 'warning'}: {job.name}: {results[job].note}")
+    _name_unused(plan)
     counts = Counter(results[job].status for job in jobs)
-    say(f"{counts['cleaned']} cleaned, {counts['kept']} kept from before, {counts['failed']} failed, in {output}")
-    raise Exit(int(counts["failed"] > 0))
+    totals = [f"{counts['cleaned']} cleaned", f"{counts['kept']} kept from before", f"{counts['failed']} failed"]
+    if unfinished := len(plan.jobs) - len(jobs):
+        totals.append(f"{unfinished} not finished")
+    if plan.unused:
+        totals.append(f"{len(plan.unused)} audio file{'s' * (len(plan.unused) > 1)} not used")
+    say(f"{', '.join(totals)}, in {output}")
+
+
+def _name_unused(plan: "Plan") -> None:
+    for file in plan.unused:
+        tell(f"warning: {file} was not used: it is not one of a pair, such as a_mic.wav with a_far.wav")
