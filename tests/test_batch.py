@@ -202,7 +202,7 @@ def test_a_scheduler_that_shuts_down_ends_the_run_with_a_report_and_one_line():
         start("--scheduler", cluster.scheduler_address) as child,
     ):
         assert child.stderr.readline().startswith("[1/8] cleaned")
-        cluster.sync(cluster.scheduler.close)
+        cluster.close()
         errors, out = child.stderr.read(), child.stdout.read()
     (line,) = (line for line in errors.splitlines() if not line.startswith("["))
     assert line.startswith("error: lost the Dask scheduler at")

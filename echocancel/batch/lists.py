@@ -2,7 +2,7 @@
 
 import csv
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice, product
 from pathlib import Path
 
@@ -28,6 +28,7 @@ def read_list(file: Path, *, one_holds_both: bool) -> list[Recording]:
             if cells == headings:  # as where lists were joined
                 continue
             row = {name: cells[place] for name, place in columns.items() if place < len(cells)}
+            _check_spellable(row.values(), f"line {line} of {file}")
             mic_name = row.get("mic")
             far_name = row.get("far") or (mic_name if one_holds_both else None)
             if not (mic_name and far_name):
@@ -50,6 +51,13 @@ def _lines_of(file: Path) -> list[str]:
     if any("\0" in line for line in lines):  # which no path can hold
         raise EchoCancelError(f"{file} has zero bytes in its text; if it is a list, {SAVE_AS}")
     return lines
+
+
+def _check_spellable(names: Iterable[str], where: str) -> None:
+    try:
+        os.fsencode("".join(names))
+    except UnicodeError as error:
+        raise EchoCancelError(f"{where} has a name that this locale cannot spell; set PYTHONUTF8=1") from error
 
 
 def _table_in(lines: list[str], file: Path, *, needs_far: bool) -> tuple[list[str], Iterator[Row]]:

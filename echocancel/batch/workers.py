@@ -12,10 +12,11 @@ import time
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from queue import SimpleQueue
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 from ..errors import EchoCancelError
 
@@ -54,7 +55,7 @@ def run_locally(
     def do(item: Item) -> tuple[Item, Answer | Lost]:
         worker = idle.get()
         try:
-            return item, worker.do(item)
+            return item, worker.do(partial(task, item))
         finally:
             idle.put(worker)
 
@@ -62,7 +63,7 @@ def run_locally(
         lifeline, holder = multiprocessing.Pipe(duplex=False)
         stack.enter_context(lifeline)
         for _ in range(count):
-            idle.put(stack.enter_context(closing(_Worker(task, lifeline))))
+            idle.put(stack.enter_context(closing(_Worker(lifeline))))
         threads = stack.enter_context(ThreadPoolExecutor(count))
         stack.enter_context(holder)
         stack.callback(threads.shutdown, wait=False, cancel_futures=True)
@@ -78,17 +79,17 @@ def check_still_wanted() -> None:
 class _Worker:
     """A process that starts with the first item, and again after a death."""
 
-    def __init__(self, task: Callable[[Any], Any], lifeline: Connection) -> None:
-        self.task, self.lifeline = task, lifeline
+    def __init__(self, lifeline: Connection) -> None:
+        self.lifeline = lifeline
         self.running: tuple[BaseProcess, Connection] | None = None
 
-    def do(self, item: Any) -> Any:
+    def do(self, work: Callable[[], Answer]) -> Answer | Lost:
         if self.running and wait([self.running[0].sentinel], timeout=0):  # it died idle, and no item is to blame
             self.close()
         _, pipe = self.running = self.running or self._start()
         try:
-            pipe.send(item)
-            return pipe.recv()
+            pipe.send(work)
+            return cast(Answer, pipe.recv())
         except (EOFError, OSError):
             return Lost(_cause_of_death(self.close()))
 
@@ -106,8 +107,7 @@ class _Worker:
         try:
             ours, theirs = multiprocessing.Pipe()
             with theirs, _reaping:
-                arguments = self.task, theirs, self.lifeline
-                process = multiprocessing.get_context("spawn").Process(target=_serve, args=arguments)
+                process = multiprocessing.get_context("spawn").Process(target=_serve, args=(theirs, self.lifeline))
                 process.start()
         except OSError as error:
             raise RunCutShortError(f"cannot start a worker: {error.strerror}; try fewer --workers") from error
@@ -120,7 +120,7 @@ def _cause_of_death(exit_code: int | None) -> str:
     return f"its worker died with exit code {exit_code}"
 
 
-def _serve(task: Callable[[Any], Any], pipe: Connection, lifeline: Connection) -> None:
+def _serve(pipe: Connection, lifeline: Connection) -> None:
     def watch() -> None:
         wait([lifeline])  # which closes when the run ends or its process dies
         _is_abandoned.set()
@@ -131,4 +131,5 @@ def _serve(task: Callable[[Any], Any], pipe: Connection, lifeline: Connection) -
     threading.Thread(target=watch, daemon=True).start()
     with suppress(EOFError, ConnectionError):
         while True:
-            pipe.send(task(pipe.recv()))
+            work = pipe.recv()
+            pipe.send(work())
