@@ -8,15 +8,16 @@ from .errors import EchoCancelError
 if TYPE_CHECKING:
     from .canceller import EchoCanceller, Stats
     from .live.canceller import LiveCanceller
-    from .offline import cancel
+    from .offline import cancel, cancel_both
 
-__all__ = ["EchoCancelError", "EchoCanceller", "LiveCanceller", "Stats", "cancel"]
+__all__ = ["EchoCancelError", "EchoCanceller", "LiveCanceller", "Stats", "cancel", "cancel_both"]
 
 _HOMES = {
     "EchoCanceller": ".canceller",
     "Stats": ".canceller",
     "LiveCanceller": ".live.canceller",
     "cancel": ".offline",
+    "cancel_both": ".offline",
 }
 
 

@@ -14,6 +14,8 @@ from .framing import OVERLAP, hop_length
 from .jit import entry_point
 from .limits import check_channels, check_rate
 from .samples import Audio, Floats, check_audio, columns, decibels, from_floats, to_floats
+from .steer import TRUST_HOPS
+from .suppress.fill import KNOWN_FILL
 
 _FLOAT = np.dtype(np.float32)
 
@@ -86,6 +88,16 @@ class EchoCanceller:
         for state in self._pipelines:
             state.core["bypass"] = bypass
 
+    @property
+    def frozen(self) -> bool:
+        """While this is set, the echo path and its delay stay as they were learned. Cancelling goes on."""
+        return bool(self.state.core["link"]["is_frozen"][0])
+
+    @frozen.setter
+    def frozen(self, frozen: bool) -> None:
+        for state in self._pipelines:
+            state.core["link"]["is_frozen"] = frozen
+
     def queue_far(self, far: Audio, rate: int | None = None) -> None:
         """Give the far end ahead of time, as it is handed to the loudspeaker, for `process` to use up."""
         self._queued.put(far, self.rate if rate is None else rate)
@@ -145,6 +157,17 @@ class EchoCanceller:
             link, search = state.core["link"], state.core["search"]
             link["delay"] = np.maximum(link["delay"] + samples, 0)
             search["cross"] = search["far"] = search["chance"] = search["wins"] = 0
+
+    def learn_noise(self, noise: Audio) -> None:
+        """Hear two seconds of the room's noise alone, before the call, so that cuts are filled from the start."""
+        self.process(noise, np.zeros((len(noise), self.far_channels), np.float32))
+        for state in self._pipelines:
+            state.suppressor.core["fill_share"] = KNOWN_FILL
+
+    def expect_echo(self) -> None:
+        """Say that there is an echo, so that it is suppressed for a while even if the filter cannot find it."""
+        for state in self._pipelines:
+            state.core["steering"]["patience_hops"] = TRUST_HOPS
 
     def _new_pipeline(self) -> pipeline.Pipeline:
         return pipeline.new_pipeline(

@@ -6,7 +6,7 @@ MIN_RATE, MAX_RATE = 8_000, 192_000
 MAX_CHANNELS = 16  # in one signal; each channel of a mic takes a canceller of its own
 MAX_QUEUE_S = 3600  # of audio that waits to be played, or for its echo
 MAX_WORKERS = 1024
-MAX_OFFSET_S = 30  # between the two signals of a whole recording
+MAX_OFFSET_S = 1800  # between the two tracks of a recording, at the start or from one stretch to the next
 
 
 def check_rate(rate: float, what: str = "the sample rate") -> int:

@@ -13,15 +13,9 @@ from echocancel.io.output import new_file
 from echocancel.suppress.network import WEIGHTS_FILE
 
 from .examples import PIECE, make_pieces
+from .sounds import recordings
 
 REPORT_STEPS = 1000
-
-
-def recordings(folders: list[Path]) -> list[Path]:
-    files = sorted(file for folder in folders for file in folder.rglob("*") if file.suffix in (".wav", ".flac"))
-    if not files:
-        raise typer.BadParameter(f"no WAV or FLAC file in {', '.join(map(str, folders))}")
-    return files
 
 
 def main(

@@ -6,11 +6,21 @@ from pathlib import Path
 
 import numpy as np
 import soxr
+import typer
 from numpy.random import Generator
 
 from echocancel.io.audiofile import open_track
 from echocancel.samples import Audio, amplitude, rms
 from echocancel.simulate.sources import convolve
+
+AUDIO_ENDINGS = ".wav", ".flac", ".opus"
+
+
+def recordings(folders: list[Path]) -> list[Path]:
+    files = sorted(file for folder in folders for file in folder.rglob("*") if file.suffix in AUDIO_ENDINGS)
+    if not files:
+        raise typer.BadParameter(f"no WAV, FLAC or Opus file in {', '.join(map(str, folders))}")
+    return files
 
 
 @cache

@@ -61,7 +61,7 @@ class Sampled(NamedTuple):
             core.done = (last - core.inner_hop) % ring
         if core.age_hops == 0:
             core.skip = max(link.peak - int(TAPS_AHEAD_HOPS * core.hop), 0)
-        watch.frozen = not link.learn
+        watch.frozen = link.is_frozen or not link.learn
         slip = core.drift * (link.learn and abs(core.drift) > LEAST_DRIFT) * core.hop / core.inner_hop
         while core.done != last:
             now = core.done * core.hop / core.inner_hop
@@ -170,6 +170,7 @@ def follow_drift(core: Record, link: Record, bands: Records) -> None:
         pull += weight * inner(error, slope)
         stiffness += weight * power(slope)
     off = total(pull) / (total(stiffness) + 100 * (INNER_HOP / core.hop) ** 2) * link.cancelling
+    off *= 1 - link.is_frozen
     core.locked_hops += link.cancelling
     haste = max(400 / (400 + core.locked_hops), 0.1)  # a settled drift is sure enough to bridge a long silence
     core.fraction += 0.1 * off

@@ -22,6 +22,7 @@ BANDS = record(  # one tile of a filter's results
 LINK = record(
     # To the filter:
     learn=np.bool_,  # if false, only take in the far end, and leave the bands alone
+    is_frozen=np.bool_,  # cancel with the path as it is
     cancelling=np.bool_,  # its last results were good
     is_settled=np.bool_,  # it has long had the echo, and its estimate still fits
     mic_peak=np.float32,  # the largest recent sample

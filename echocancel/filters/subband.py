@@ -54,10 +54,11 @@ class Subband(NamedTuple):
         core.side_hops = take_in_side(self.sides, frames, core.newest, core.side_hops)
         live_sides = self.sides if core.side_hops else self.sides[:0]
         if link.learn:
-            warm_up(core, tiles, self.sides, frames)
+            if not link.is_frozen:
+                warm_up(core, tiles, self.sides, frames)
             predict(core, tiles, live_sides, frames, bands)
             unclip(frames, ECHO_ROW, link.mic_peak)
-            learn_shared(core, tiles, frames, bands)
+            learn_shared(core, tiles, link, frames, bands)
             learn_paths(core, tiles, live_sides, link, bands)
             follow_drift(core, tiles, live_sides, link)
             pass_top(core, len(tiles), frames, bands)
@@ -193,7 +194,7 @@ def predict(core: Record, tiles: Records, sides: Records, frames: Frames, bands:
 
 
 @kernel
-def learn_shared(core: Record, tiles: Records, frames: Frames, bands: Records) -> None:
+def learn_shared(core: Record, tiles: Records, link: Record, frames: Frames, bands: Records) -> None:
     shared.advance(core.shared)
     for t, tile in enumerate(tiles):
         unclipped = read(frames.spectra, MIC, t * WIDTH)
@@ -202,7 +203,7 @@ def learn_shared(core: Record, tiles: Records, frames: Frames, bands: Records) -
         put(bands[t].clipped, power(unclipped - get(bands[t].mic)))
         if t < VOICE_TILES:
             noise = get(tile.doubt) + larger(get(tile.slow.near_power), 0.5 * power(error)) + TINY
-            shared.observe(core.shared, tile.slopes, error, 0.3 / noise)  # frames and bands overlap
+            shared.observe(core.shared, tile.slopes, error, 0.3 * (1 - link.is_frozen) / noise)  # frames and bands overlap
     shared.solve(core.shared)
 
 
@@ -230,7 +231,7 @@ def learn_paths(core: Record, tiles: Records, sides: Records, link: Record, band
         put(band.beyond, energy * power(get(tile.played, (newest + tile.lags - 1) % RING)))
         put(band.doubt, get(tile.doubt) + youth * get(tile.far_envelope))
 
-        if t < VOICE_TILES:
+        if t < VOICE_TILES and not link.is_frozen:
             head = get(tile.slopes, GAIN) - get(tile.tail)
             fast_error = error + head - path.predict(tile.fast, tile.played, newest, 0, HEAD)
             if (newest + t) & (companion_hops - 1) == 1:
@@ -242,13 +243,17 @@ def learn_paths(core: Record, tiles: Records, sides: Records, link: Record, band
             all_strength += energy
         if is_due(core, tile, t):
             scale = path.step_scale(tile.slow, error, get(tile.doubt), 0.3 if tile.period_hops == 1 else 0.5)
+            scale *= 1 - link.is_frozen
             haste = (1 + 1000 * core.lead) * period_hops(core, tile) * (1 if t < VOICE_TILES else 10)
+            haste *= 1 - link.is_frozen
             floor = WANDER_FLOOR * haste * strength
             path.learn(tile.slow, error, scale, tile.lags, spread(WANDER * haste), floor, ceiling)
             if len(sides):
                 path.learn(sides[t].slow, error, scale, tile.lags, spread(WANDER * haste), floor, ceiling)
         turn_paths(tile, sides, t, turn)
 
+    if link.is_frozen:
+        return
     core.strength = total(all_strength) / (VOICE_TILES * WIDTH)
     core.slow_share += 0.05 * (total(slow_share) + TINY - core.slow_share)
     core.fast_share += 0.05 * (total(fast_share) + TINY - core.fast_share)

@@ -9,7 +9,7 @@ from ..jit import TINY, Record, Records, kernel, record, zeros
 from ..lanes import WIDTH, Lanes, complex_field, get, power, put, read, real_field, smaller, spread, total, write
 from ..samples import Floats
 from .features import ERROR, FEATURES, describe, describe_call
-from .fill import COMFORT, HISS_BITS, cut_and_fill, new_hiss
+from .fill import COMFORT, FILL, HISS_BITS, cut_and_fill, new_hiss
 from .gains import GAINS, echo_gain, lean, take_answers, voice_gain
 from .network import NETWORK, infer, load_weights
 from .noise import FIRST_HOPS, NOISE, track_noise
@@ -32,6 +32,7 @@ CORE = record(
     suppress=np.bool_,
     denoise=np.bool_,
     is_fresh=np.bool_,  # the network, which runs on every second hop, ran on the last
+    fill_share=np.float32,
     hops=np.int64,
     random=np.uint32,
     heard_energy=np.float64,  # recently, while only the far end talked
@@ -49,7 +50,7 @@ class Suppressor(NamedTuple):
 
 def new_suppressor(hop: int, *, suppress: bool, denoise: bool) -> Suppressor:
     core, tiles = zeros(1, CORE), zeros(tile_count(hop), TILE)
-    core["suppress"], core["denoise"] = suppress, denoise
+    core["suppress"], core["denoise"], core["fill_share"] = suppress, denoise, FILL
     return Suppressor(core, tiles, load_weights(), zeros((1, (len(tiles) + 2) * WIDTH)), new_hiss())
 
 
@@ -96,7 +97,7 @@ def clean(core: Record, tile: Record, t: int, hiss: Spectra) -> Lanes:
     share = max(1 - max(core.talk.presence, 3 * core.gains.voice_share), 0) * min(core.hops / SETTLE_HOPS, 1)
     core.random = core.random * 1664525 + 1013904223
     phases = read(hiss, 0, core.random >> (32 - HISS_BITS))
-    return cut_and_fill(tile.comfort, error, get(tile.gain), get(tile.noise.power), share * phases)
+    return cut_and_fill(tile.comfort, error, get(tile.gain), get(tile.noise.power), core.fill_share, share * phases)
 
 
 @kernel

@@ -1,0 +1,137 @@
+"""Run a canceller along a time map. One canceller serves all the stretches, so what it has learned is kept."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..canceller import EchoCanceller, Stats
+from ..samples import Floats
+from ..track import Cursor, Track
+from .ridges import Sighting
+from .timemap import Stretch
+
+BLOCK_S = 0.5
+LEAD_S = 0.075  # by which the far end is fed ahead of its echo; with more, a returned voice could pass for an echo
+LEAD_RANGE_S = 0.045, 0.12  # drift takes a long stretch out of this, and then the far end is moved
+EARLY_TAPS_S = 0.025  # that the filter needs before the echo's peak
+ON_TRACK_S = 0.03  # between the canceller's delay and the map's; with more, the canceller has lost the echo
+FIRST_REHEARSAL_S, REHEARSAL_S = 6, 2
+REHEARSED_SIGHTINGS = 10  # the rehearsal starts at the first good one of these
+PRE_ROLL_S = 0.5  # of far end, so that the canceller knows what is still ringing in the room
+RUN_UP_S = 0.1  # of mic, after the far end has been moved
+
+
+class Step(NamedTuple):
+    position: int  # in the mic, of the first frame of `out`
+    out: Floats
+    stats: Stats  # with the delay between the two tracks
+    talk_evidence: Floats  # by hop, half a frame ahead of `out`
+
+
+class _Tracks(NamedTuple):
+    mic: Cursor
+    far: Cursor
+
+
+class Feeder:
+    """The tracks are at one rate. `may_learn` says whether the filter may learn between two times."""
+
+    def __init__(
+        self, canceller: EchoCanceller, mic: Track, far: Track, may_learn: Callable[[float, float], bool] | None = None
+    ) -> None:
+        self._canceller, self._rate, self._length, self._may_learn = canceller, mic.rate, mic.frames, may_learn
+        self._tracks, self._ahead = (
+            _Tracks(Cursor(mic, lookback=2 * mic.rate), Cursor(far, lookback=4 * mic.rate)) for _ in range(2)
+        )
+        self._shift = 0  # frames by which the far end is fed late
+        self._far_end = -math.inf  # from here on, the far end is fed as silence
+        self._sighted_until = 0
+
+    def steps(self, stretches: list[Stretch]) -> Iterator[Step]:
+        starts = [min(max(self._frames(stretch.start_s), 0), self._length) for stretch in stretches]
+        ends, before = [*starts, self._length], None
+        yield from self._clean(0, ends[0])
+        for stretch, start, end in zip(stretches, starts, ends[1:], strict=True):
+            if start < end:
+                self._rehearse(stretch, before, start)
+                yield from self._clean(start, end)
+                before = stretch.sightings[-1]
+
+    def _rehearse(self, stretch: Stretch, before: Sighting | None, start: int) -> None:
+        """Move to the stretch's offset and learn from its first seconds of echo, so that it is clean from its start."""
+        firsts = stretch.sightings[:REHEARSED_SIGHTINGS]
+        good = next(one for one in firsts if one.strength >= 0.2 * max(other.strength for other in firsts))
+        first = max(self._frames(good.start_s), start)
+        end_s = min(first / self._rate + (REHEARSAL_S if before else FIRST_REHEARSAL_S), stretch.end_s)
+        end = max(min(self._frames(end_s), self._length), first)
+        self._align(good, first, before, start)
+        self._far_end = (stretch.end_s - stretch.last_offset_s) * self._rate
+        self._sighted_until = self._frames(stretch.sightings[-1].end_s)
+        self._run_up(self._ahead, first)
+        for position, frames in self._blocks(first, end):
+            self._feed(self._ahead, position, frames)
+        self._shift -= round(1e-6 * self._canceller.stats.drift_ppm * (end - start))
+
+    def _align(self, sighting: Sighting, position: int, before: Sighting | None, now: int) -> None:
+        """Jump by the difference of two sightings, which leaves the learned path in place to the sample."""
+        stats = self._canceller.stats
+
+        def offset_s(known: Sighting, frame: int) -> float:
+            return known.offset_s + 1e-6 * stats.drift_ppm * (frame / self._rate - (known.start_s + known.end_s) / 2)
+
+        if before and stats.delay_ms is not None:
+            lead_s = offset_s(before, now) - self._shift / self._rate
+            if abs(lead_s - stats.delay_ms / 1000) < ON_TRACK_S:
+                self._shift = self._frames(offset_s(sighting, position) - lead_s)
+                return
+        self._shift = self._frames(offset_s(sighting, position) - LEAD_S)
+        self._canceller.shift_delay(-10 * self._rate)  # to zero, from wherever it is
+        self._canceller.shift_delay(self._frames(LEAD_S - EARLY_TAPS_S))
+
+    def _clean(self, start: int, end: int) -> Iterator[Step]:
+        canceller, latency = self._canceller, self._canceller.latency
+        if start == end:
+            return
+        self._run_up(self._tracks, start)
+        stats = canceller.stats
+        for position, frames in self._blocks(start, end + latency):
+            if stats.delay_ms is not None and not LEAD_RANGE_S[0] < stats.delay_ms / 1000 < LEAD_RANGE_S[1]:
+                change = self._frames(stats.delay_ms / 1000 - LEAD_S)
+                self._shift += change
+                canceller.shift_delay(-change)
+                self._run_up(self._tracks, position)
+            out = self._feed(self._tracks, position, frames)[max(start + latency - position, 0) :]
+            stats = canceller.stats
+            delay_ms = None if stats.delay_ms is None else stats.delay_ms + 1000 * self._shift / self._rate
+            whole = stats._replace(delay_ms=delay_ms if position - self._shift < self._far_end else None)
+            yield Step(max(position - latency, start), out, whole, canceller.talk_evidence(len(out)))
+
+    def _run_up(self, tracks: _Tracks, position: int) -> None:
+        """Play what leads up to `position`. A canceller learns nothing while its mic is muted."""
+        pre_roll, frames = self._frames(PRE_ROLL_S), self._frames(PRE_ROLL_S + RUN_UP_S)
+        mic = tracks.mic.read(position - frames, frames)
+        mic[:pre_roll] = 0
+        self._canceller.frozen = True
+        self._canceller.process(mic, self._played(tracks, position - frames, frames))
+
+    def _feed(self, tracks: _Tracks, position: int, frames: int) -> Floats:
+        times_s = position / self._rate, (position + frames) / self._rate
+        self._canceller.frozen = bool(self._may_learn and not self._may_learn(*times_s))
+        if position < self._sighted_until:
+            self._canceller.expect_echo()
+        return self._canceller.process(tracks.mic.read(position, frames), self._played(tracks, position, frames))
+
+    def _played(self, tracks: _Tracks, position: int, frames: int) -> Floats:
+        played = np.zeros((frames, self._canceller.far_channels), np.float32)
+        if sounding := int(min(max(self._far_end + self._shift - position, 0), frames)):
+            played[:sounding] = tracks.far.read(position - self._shift, sounding)
+        return played
+
+    def _blocks(self, start: int, end: int) -> Iterator[tuple[int, int]]:
+        block = self._frames(BLOCK_S)
+        return ((position, min(block, end - position)) for position in range(start, end, block))
+
+    def _frames(self, seconds: float) -> int:
+        return round(seconds * self._rate)

@@ -1,0 +1,72 @@
+"""Find the echo that is left in an output, without asking the canceller: what was not turned down, and still matches."""
+
+from bisect import bisect_right
+
+import numpy as np
+import soxr
+
+from ..samples import Floats
+from .cleaning import Cleaning
+from .direction import Verdict
+from .ridges import Sighting
+from .sketch import Sketch
+from .spectra import BLOCK, BLOCK_WINDOWS, RATE, SILENT, WINDOW, WINDOW_S, powers, spectra, waveform, whitening
+from .survey import sight
+
+REMOVED = 0.05  # a bin that has fallen to this share of its power has lost its echo
+LEFT = 12  # the strength of a sighting in the rest
+SAME_OFFSET_S = 0.003
+REFLECTIONS_S = 0.3
+KEPT_S = 60  # of far track
+
+
+class LeakFinder:
+    """Give it the mic and the output in order, and then call `finish`."""
+
+    def __init__(self, cleaning: Cleaning) -> None:
+        self.leaks: list[Sighting] = []
+        self._stretches, self._far = cleaning.stretches, Sketch(cleaning.far, KEPT_S)
+        self._starts_s = [stretch.start_s for stretch in cleaning.stretches]
+        self._voices = [
+            ridge for route in cleaning.routes if route.verdict is Verdict.RETURNED_VOICE for ridge in route.ridges
+        ]
+        self._resampler = soxr.ResampleStream(cleaning.mic.rate, RATE, 2)
+        self._pending, self._window = np.zeros((0, 2), np.float32), 0
+
+    def hear(self, mic: Floats, out: Floats, *, is_last: bool = False) -> None:
+        if not self._stretches:
+            return
+        both = np.stack([mic.mean(axis=1), out.mean(axis=1)], axis=1)
+        self._pending = np.concatenate([self._pending, self._resampler.resample_chunk(both, last=is_last)])
+        while len(self._pending) > (0 if is_last else BLOCK):
+            block, self._pending = self._pending[:BLOCK], self._pending[BLOCK:]
+            self._check(*np.pad(block, ((0, BLOCK - len(block)), (0, 0))).T.reshape(2, BLOCK_WINDOWS, WINDOW))
+            self._window += BLOCK_WINDOWS
+
+    def finish(self) -> None:
+        self.hear(np.zeros((0, 1), np.float32), np.zeros((0, 1), np.float32), is_last=True)
+
+    def _check(self, mic: Floats, out: Floats) -> None:
+        """Each has a row for each window of a block."""
+        heard, left = (np.einsum("wi,wi->w", audio, audio) for audio in (mic, out))
+        rows = np.flatnonzero(left > 0.1 * REMOVED * heard + 1e-4 * heard.max())
+        if not len(rows):
+            return
+        mic_power, kept = powers(spectra(mic[rows].ravel())), spectra(out[rows].ravel())
+        power = powers(kept)
+        gains = whitening(power, mic_power) * (power > REMOVED * mic_power + SILENT)
+        guesses = {window: RATE * self._offset_s(window) for window in (self._window + rows).tolist()}
+        for sighting in sight(waveform(kept * gains).reshape(-1, WINDOW), self._far, guesses):
+            if sighting.strength > LEFT and not self._is_voice(sighting):
+                self.leaks.append(sighting)
+
+    def _offset_s(self, window: int) -> float:
+        return self._stretches[max(bisect_right(self._starts_s, window * WINDOW_S) - 1, 0)].offset_at(window)
+
+    def _is_voice(self, sighting: Sighting) -> bool:
+        """The voice that was kept still matches its copy in the far track, and so do the copy's reflections."""
+        return any(
+            -SAME_OFFSET_S < ridge.offset_at(sighting.window) - sighting.offset_s < REFLECTIONS_S
+            for ridge in self._voices
+            if ridge.sightings[0].window - 1 <= sighting.window <= ridge.sightings[-1].window + 1
+        )

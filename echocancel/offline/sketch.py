@@ -1,0 +1,81 @@
+"""A track as the searches see it, any part of which can be read, in memory that does not grow with its length."""
+
+from array import array
+from typing import NamedTuple
+
+import numpy as np
+
+from ..samples import Audio, Floats
+from ..track import Cursor, Track
+from .spectra import BLOCK, HOP, LEVEL_HOPS, RATE, SILENT, SPEECH_BINS, powers, spectra, waveform, whitening
+
+CONTOUR_BINS = slice(8, 72)  # 250 to 2250 Hz, in pairs
+CONTOUR_BANDS = 32
+BYTE_STEPS = 60  # for a value of 1, in what is kept as bytes
+
+
+class _Block(NamedTuple):
+    samples: Audio  # float16
+    white: Audio  # int8
+    contours: Audio  # int8, [hop, band]
+
+
+class Sketch:
+    """It decodes as far ahead as it is asked to, and keeps the last `kept_s` before that. The rest is silence."""
+
+    def __init__(self, track: Track, kept_s: float) -> None:
+        track = track.mono().at_rate(RATE)
+        self.block_count = -(-track.frames // BLOCK)
+        self._cursor, self._kept_blocks = Cursor(track), round(kept_s * RATE / BLOCK)
+        self._blocks: dict[int, _Block] = {}
+        self._decoded, self._levels = 0, array("f")
+
+    def samples(self, start: int, length: int) -> Floats:
+        return self._read("samples", start, length, BLOCK)
+
+    def white(self, start: int, length: int) -> Floats:
+        return self._read("white", start, length, BLOCK) / np.float32(BYTE_STEPS)
+
+    def contours(self, first_hop: int, hops: int) -> Floats:
+        """How each band rises and falls. Unlike the waveform, that can be searched over an hour."""
+        return self._read("contours", first_hop, hops, BLOCK // HOP, CONTOUR_BANDS) / np.float32(BYTE_STEPS)
+
+    def levels(self) -> Floats:
+        """The power in the speech band, over the whole track."""
+        self._block(self.block_count - 1)
+        return np.array(self._levels, np.float32)
+
+    def _read(self, part: str, start: int, length: int, per_block: int, *width: int) -> Floats:
+        out = np.zeros((length, *width), np.float32)
+        for index in range(max(start // per_block, 0), min(-(-(start + length) // per_block), self.block_count)):
+            if block := self._block(index):
+                at = index * per_block - start
+                out[max(at, 0) : at + per_block] = getattr(block, part)[max(-at, 0) : length - at]
+        return out
+
+    def _block(self, index: int) -> _Block | None:
+        while self._decoded <= index:
+            self._blocks[self._decoded] = self._decode(self._decoded * BLOCK)
+            self._blocks.pop(self._decoded - self._kept_blocks, None)
+            self._decoded += 1
+        return self._blocks.get(index)
+
+    def _decode(self, start: int) -> _Block:
+        samples = self._cursor.read(start - 2 * HOP, BLOCK + 3 * HOP)[:, 0].clip(-1e4, 1e4)
+        frames = spectra(samples)[1:-1]  # one before the block, and one at its end
+        power = powers(frames)
+        white = waveform((frames * whitening(power))[1:])
+        self._levels.extend(power[1:-1, SPEECH_BINS].reshape(BLOCK // HOP // LEVEL_HOPS, -1).mean(axis=1).tolist())
+        return _Block(samples[2 * HOP : -HOP].astype(np.float16), _as_bytes(white), _as_bytes(_contours(power)))
+
+
+def _contours(power: Floats) -> Floats:
+    """Each band's change over two hops, from -1 to 1, less what all bands share: any two onsets look alike."""
+    bands = power[:, CONTOUR_BINS][:, ::2] + power[:, CONTOUR_BINS][:, 1::2]
+    change: Floats = (bands[2:] - bands[:-2]) / (bands[2:] + bands[:-2] + (1e-4 * bands.mean() + SILENT))
+    change -= change.mean(axis=1, keepdims=True)
+    return change
+
+
+def _as_bytes(values: Floats) -> Audio:
+    return np.rint(values * BYTE_STEPS).astype(np.int8)

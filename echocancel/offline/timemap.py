@@ -1,0 +1,117 @@
+"""The time map: for each stretch of the mic, where its echo lies in the far track. Between stretches there is none."""
+
+import math
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from ..samples import Audio
+from .correlate import FAINTEST
+from .ridges import Ridge, Sighting, offset_at
+from .spectra import LEVEL_S
+from .survey import Survey
+
+FOLLOWED_S = 0.02  # the canceller follows a smaller change of offset by itself
+FOLLOWED_DRIFT = 5e-4
+CHANGE_COST = 1.5  # against the logarithms of the sightings' strengths
+MISSED = 0.05  # a mic this far under the echo that is due cannot hold it
+ABSENT_S, ABSENT_SHARE = 1.5, 0.3  # of the far end's sound, which must be missed before there is said to be no echo
+
+
+@dataclass
+class Stretch:
+    """Times are the mic's. The offset may creep, as the sightings show, but never jumps."""
+
+    sightings: list[Sighting]
+    gain: float  # the echo's power over the far end's
+    start_s: float = 0
+    end_s: float = math.inf
+
+    @property
+    def first_offset_s(self) -> float:
+        return self.sightings[0].offset_s
+
+    @property
+    def last_offset_s(self) -> float:
+        return self.sightings[-1].offset_s
+
+    def offset_at(self, window: int) -> float:
+        return offset_at(self.sightings, window)
+
+    def offsets_s(self, times_s: Audio) -> Audio:
+        starts_s, offsets_s, _ = zip(*self.sightings, strict=True)
+        return np.interp(times_s, starts_s, offsets_s)
+
+    def reversed(self) -> "Stretch":
+        """The same, with the tracks swapped."""
+        sightings = [Sighting(at_s - offset_s, -offset_s, strength) for at_s, offset_s, strength in self.sightings]
+        return Stretch(sightings, 1 / self.gain, self.start_s - self.first_offset_s, self.end_s - self.last_offset_s)
+
+
+class _Step(NamedTuple):
+    score: float
+    sighting: Sighting
+    gain: float
+    before: "_Step | None"
+
+
+def find_stretches(ridges: list[Ridge], survey: Survey) -> list[Stretch]:
+    """Each begins and ends with its sightings' windows, except that the outermost reach to the mic's ends if they can."""
+    stretches: list[Stretch] = []
+    for sighting, gain in _best_chain(ridges):
+        last = stretches[-1].sightings[-1] if stretches else None
+        if last and are_aligned(last, sighting) and not _is_absent(survey, stretches[-1], last.end_s, sighting.start_s):
+            stretches[-1].sightings.append(sighting)
+            stretches[-1].end_s, stretches[-1].gain = sighting.end_s, gain
+        else:
+            stretches.append(Stretch([sighting], gain, sighting.start_s, sighting.end_s))
+    if stretches:
+        first, last_stretch, end_s = stretches[0], stretches[-1], len(survey.mic_levels) * LEVEL_S
+        if not _is_absent(survey, Stretch(first.sightings[:1], first.gain), 0, first.start_s):
+            first.start_s = 0
+        if not _is_absent(survey, last_stretch, last_stretch.end_s, end_s):
+            last_stretch.end_s = math.inf
+    return stretches
+
+
+def are_aligned(before: Sighting, after: Sighting) -> bool:
+    """Whether the canceller gets from one offset to the other by itself."""
+    drift_s = min(FOLLOWED_DRIFT * (after.start_s - before.start_s), FOLLOWED_S)
+    return abs(after.offset_s - before.offset_s) < FOLLOWED_S + drift_s
+
+
+def _best_chain(ridges: list[Ridge]) -> list[tuple[Sighting, float]]:
+    """At most one sighting for each window, by dynamic programming with a cost for each change of offset."""
+    everything = sorted((sighting, gain) for ridge in ridges for gain in [ridge.gain] for sighting in ridge.sightings)
+    ends: list[_Step] = []  # of the chains that may yet be the best
+    for _, group in groupby(everything, key=lambda pair: pair[0].window):
+        steps = []
+        for sighting, gain in group:
+            scores = [(end.score - CHANGE_COST * (not are_aligned(end.sighting, sighting)), end) for end in ends]
+            score, before = max(scores, key=lambda pair: pair[0], default=(0, None))
+            score = score + math.log(sighting.strength / FAINTEST) + 0.1
+            steps.append(_Step(score, sighting, gain, before))
+        best = max(end.score for end in steps + ends)
+        ends = [end for end in steps + ends if end.score > best - CHANGE_COST]
+    chain, step = [], max(ends, key=lambda end: end.score, default=None)
+    while step:
+        chain.append((step.sighting, step.gain))
+        step = step.before
+    return chain[::-1]
+
+
+def _is_absent(survey: Survey, stretch: Stretch, start_s: float, end_s: float) -> bool:
+    """Between two times with no sighting: was the mic too quiet to hold the echo, or may a voice have hidden it?"""
+    shift, last = round(stretch.last_offset_s / LEVEL_S), stretch.sightings[-1]
+    cells = np.arange(max(round(start_s / LEVEL_S), shift), round(end_s / LEVEL_S))
+    cells = cells[(cells < len(survey.mic_levels) - 1) & (cells - shift < len(survey.far_levels))]
+    if len(cells) * LEVEL_S < ABSENT_S:
+        return False
+    usual = survey.far_levels[max(round(last.start_s / LEVEL_S) - shift, 0) : round(last.end_s / LEVEL_S) - shift + 1]
+    far = survey.far_levels[cells - shift]
+    plays = far > 0.03 * usual.max(initial=0)
+    mic = np.maximum.reduce([survey.mic_levels[cells + step] for step in (-1, 0, 1)])
+    missed = np.count_nonzero(plays & (mic < MISSED * stretch.gain * far))
+    return bool(missed * LEVEL_S >= ABSENT_S and missed > ABSENT_SHARE * np.count_nonzero(plays))
