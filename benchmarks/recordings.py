@@ -55,8 +55,8 @@ def draw_scene(seed: int, speech: Path | None = None, rooms: Path | None = None)
     settings["talk"] = tuple((start, max(end, start)) for start, end in settings["talk"])
     if speech:
         files = sorted(speech.rglob("*.flac"))
-        for name in "far", "near":
-            voices = (signal(file, RATE, 10 * RATE, -26, random) for file in random.choice(files, 7, replace=False))
+        for name, chosen in zip(("far", "near"), random.choice(files, (2, 7), replace=False), strict=True):
+            voices = (signal(file, RATE, 10 * RATE, -26, random) for file in chosen)
             settings[name] = np.concatenate(list(voices))
     if random.random() < 0.5:
         settings |= returned_voice(random, paths, seconds)

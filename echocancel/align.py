@@ -68,7 +68,7 @@ def whiten(spectrum: Lanes, mean: Floats, tile: int, floor: float) -> Lanes:
 
 
 @kernel
-def listen(search: Record, frames: Frames, is_settled: bool) -> bool:
+def listen(search: Record, frames: Frames, is_settled: bool, is_frozen: bool) -> bool:
     """Take in a hop, and return whether the scores are new."""
     newest = search.newest = (search.newest - 1) % RING
     mic_energy = far_energy = 0.0
@@ -82,7 +82,7 @@ def listen(search: Record, frames: Frames, is_settled: bool) -> bool:
         far_energy += total(power(far)) / (TILES * WIDTH)
     search.far_energy[newest] = far_energy
     stride_hops = SETTLED_STRIDE_HOPS if is_settled else STRIDE_HOPS
-    if newest % stride_hops or mic_energy < 1e-6 or (far_energy < 1e-6 and search.chance[0] < 1e-3):
+    if is_frozen or newest % stride_hops or mic_energy < 1e-6 or (far_energy < 1e-6 and search.chance[0] < 1e-3):
         return False
     correlate(search, mic_energy, MEMORY ** (stride_hops // STRIDE_HOPS))
     rank(search)

@@ -88,16 +88,6 @@ class EchoCanceller:
         for state in self._pipelines:
             state.core["bypass"] = bypass
 
-    @property
-    def frozen(self) -> bool:
-        """While this is set, the echo path and its delay stay as they were learned. Cancelling goes on."""
-        return bool(self.state.core["link"]["is_frozen"][0])
-
-    @frozen.setter
-    def frozen(self, frozen: bool) -> None:
-        for state in self._pipelines:
-            state.core["link"]["is_frozen"] = frozen
-
     def queue_far(self, far: Audio, rate: int | None = None) -> None:
         """Give the far end ahead of time, as it is handed to the loudspeaker, for `process` to use up."""
         self._queued.put(far, self.rate if rate is None else rate)
@@ -164,10 +154,16 @@ class EchoCanceller:
         for state in self._pipelines:
             state.suppressor.core["fill_share"] = KNOWN_FILL
 
-    def expect_echo(self) -> None:
-        """Say that there is an echo, so that it is suppressed for a while even if the filter cannot find it."""
+    def advise(self, *, frozen: bool = False, spare_voice: bool = False, expect_echo: bool = False) -> None:
+        """Pass on what is known of the blocks to come, from looking ahead.
+
+        `frozen` keeps the echo path and its delay as they are. `spare_voice` cuts no band. `expect_echo` keeps the
+        suppressor at work for 10 s of far end, even if the filter cannot find the echo.
+        """
         for state in self._pipelines:
-            state.core["steering"]["patience_hops"] = TRUST_HOPS
+            state.core["link"]["is_frozen"], state.suppressor.core["spares_voice"] = frozen, spare_voice
+            if expect_echo:
+                state.core["steering"]["patience_hops"] = TRUST_HOPS
 
     def _new_pipeline(self) -> pipeline.Pipeline:
         return pipeline.new_pipeline(

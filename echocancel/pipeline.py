@@ -130,7 +130,7 @@ def run_hop(state: Pipeline) -> None:
     monitor.judge(core.monitor, bands)
     monitor.limit(core.monitor, bands)
     link.cancelling, link.is_settled = core.monitor.cancelling, steer.is_settled(steering, core.monitor)
-    searched = align.listen(core.search, frames, link.is_settled)
+    searched = align.listen(core.search, frames, link.is_settled, link.is_frozen)
     if link.learn and not core.backlog_hops and action == steer.CARRY_ON and not link.is_frozen:
         action = steer.steer(steering, core.search, searched, core.monitor, link, frames)
     if action == steer.RESTART or not core.started:

@@ -63,22 +63,27 @@ class Track:
 class Cursor:
     """Reads any stretch of a track, with silence beyond its ends.
 
-    It only moves forward: no read may start more than `lookback` frames before an earlier one.
+    A read that starts more than `lookback` frames before an earlier one is slow: the track is begun again.
     """
 
     def __init__(self, track: Track, lookback: int = 0) -> None:
-        self._blocks, self._channels, self._lookback = track.blocks(), track.channels, lookback
+        self._track, self._lookback = track, lookback
+        self._begin()
+
+    def _begin(self) -> None:
+        self._blocks, self._end = self._track.blocks(), 0
         self._kept: list[tuple[int, Floats]] = []
-        self._end = 0
 
     def read(self, start: int, frames: int) -> Floats:
         stop, oldest = start + frames, start - self._lookback
+        if stop > 0 and max(start, 0) < (self._kept[0][0] if self._kept else min(self._end, self._track.frames)):
+            self._begin()
         self._kept = [(at, block) for at, block in self._kept if at + len(block) > oldest]
         while self._end < stop and (block := next(self._blocks, None)) is not None:
             if self._end + len(block) > oldest:
                 self._kept.append((self._end, block))
             self._end += len(block)
-        stretch = np.zeros((frames, self._channels), np.float32)
+        stretch = np.zeros((frames, self._track.channels), np.float32)
         for at, block in self._kept:
             first, last = max(at, start), min(at + len(block), stop)
             if first < last:

@@ -18,6 +18,7 @@ from .ridges import Sighting
 from .spectra import LEVEL_S, WINDOW_S
 from .summary import Event, Kind, Summary
 from .timemap import are_aligned
+from .turns import widened
 
 TALKS = 0.1  # the canceller's evidence of a local voice
 TALK_MARGIN = 2  # levels either side of it, for the weak ends of words
@@ -86,10 +87,9 @@ class Audit:
         far, counted = self._cleaning.survey.far_levels, np.zeros(len(self._heard), bool)
         plays = np.append(far > PLAYS * np.percentile(far, 99), False)
         for stretch in self._cleaning.stretches:
-            cells = np.arange(*(round(min(at_s / LEVEL_S, len(counted))) for at_s in (stretch.start_s, stretch.end_s)))
-            far_cells = np.rint(cells - stretch.offsets_s(cells * LEVEL_S) / LEVEL_S).astype(int)
-            counted[cells] = plays[far_cells.clip(-1, len(far))]
-        counted &= ~_widened(self._talk > TALKS, TALK_MARGIN)
+            cells = stretch.cells(len(counted))
+            counted[cells] = plays[stretch.far_cells(cells).clip(-1, len(far))]
+        counted &= ~widened(self._talk > TALKS, TALK_MARGIN)
         for event in left:
             counted[round(event.start_s / LEVEL_S) : round(event.end_s / LEVEL_S)] = True
         heard, kept = (energies[counted].sum(dtype=float) for energies in (self._heard, self._left))
@@ -129,7 +129,3 @@ def _merged(sightings: Iterable[Sighting], kind: Kind, bridged_s: float = BRIDGE
         else:
             events.append(Event(sighting.start_s, sighting.end_s, kind, sighting.offset_s))
     return events
-
-
-def _widened(chosen: Audio, margin: int) -> Audio:
-    return np.convolve(chosen, np.ones(2 * margin + 1))[margin:-margin] > 0

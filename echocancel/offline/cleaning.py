@@ -13,10 +13,10 @@ from ..canceller import EchoCanceller
 from ..errors import EchoCancelError
 from ..samples import Floats
 from ..track import Cursor, Track
-from .direction import Verdict, close_returns, is_near, judge
+from .direction import Verdict, is_near, judge
 from .edges import place_edges
 from .feeder import Feeder, Step
-from .reference import without_returned_voice
+from .reference import clean_reference
 from .ridges import Sighting
 from .room_noise import room_noise
 from .spectra import LEVEL_S
@@ -51,16 +51,14 @@ class Cleaning:
             echoes = [ridge for ridge in echoes if ridge in given or ridge.sightings[0] > first]
         self.stretches = find_stretches(echoes, self.survey)
         place_edges(self.stretches, mic, far)
-        self._reference = far.at_rate(mic.rate)
-        if returns := close_returns(self.routes):
-            self._reference = without_returned_voice(mic, self._reference, returns, echoes, self.survey)
+        self._reference, self._schedule = clean_reference(mic, far.at_rate(mic.rate), self.routes, self.stretches)
         if not self.routes:
             self.stretches = self._tried_without_a_map(offset_s or 0)
 
     def steps(self) -> Iterator[Step]:
         canceller = self._new_canceller()
         canceller.learn_noise(room_noise(self.mic, self.survey.mic_levels))
-        return Feeder(canceller, self.mic, self._reference).steps(self.stretches)
+        return Feeder(canceller, self.mic, self._reference, self._schedule).steps(self.stretches)
 
     def blocks(self) -> Iterator[Floats]:
         return (step.out for step in self.steps())

@@ -29,8 +29,10 @@ class Coupling:
 
     def presence(self) -> tuple[Floats, Floats]:
         """By frame: how well the two match, and how well they would with a clean copy."""
+        mic, far = powers(self._mic[:, SPEECH_BINS]), powers(self._far[:, SPEECH_BINS])
         weights = np.sqrt(self._coherence[SPEECH_BINS])
-        return self._match[:, SPEECH_BINS] @ weights, powers(self._far[:, SPEECH_BINS]) @ weights
+        own_part = np.einsum("fb,fb->f", mic, far) / len(mic)  # every frame agrees with a mean that it is in
+        return self._match[:, SPEECH_BINS] @ weights - own_part, far @ weights
 
     def signs(self) -> Floats:
         """What a loudspeaker, a room and a mic do to a sound, as in `SIGNS`. Swapping the tracks negates each."""

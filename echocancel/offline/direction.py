@@ -4,9 +4,11 @@ Ridges with the same coupling went by one route, and are judged together. The ev
 the mic holds the copy: the signs of a room, the offset, and any other route that takes turns with this one.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -15,16 +17,19 @@ from .spectra import LEVEL_S, WINDOW_S
 from .survey import Survey
 
 SIGN_WEIGHTS = np.array([2.4, 12.3, -11.6, -2.5, 7.1])  # for `coupling.SIGNS`; training/direction.py fits them
-SAME_GAIN, SAME_SHAPE = 1.5, 0.8  # gaps between the gains of one route, as natural logarithms of power
-COMPARED_ROUTES = 30  # the latest, which keeps the time linear
+SAME_GAIN, SAME_SHAPE = 1.7, 0.9  # gaps between the gains of one route, as natural logarithms of power
+COMPARED_ROUTES = 30  # the strongest, which keeps the time linear
 
 LIVE_S = -0.001, 2.0  # the delays of an echo, when both recorders start together
 LOOP_S = 2.5  # the longest that a voice takes to come back
 CLOSE_S = 0.15  # a returned voice this near the echo must be taken out of the far end first
-LIVE_ODDS, LEADING_ODDS, GIVEN_ODDS, LOOP_ODDS, NEIGHBOUR_ODDS, UNHEARD_ODDS = 4, -1, 30, 3, 2, 4
+LIVE_ODDS, LEADING_ODDS, GIVEN_ODDS, LOOP_ODDS, UNHEARD_ODDS = 4, -1, 30, 4, 4
+ROOM_DOUBT = 1
+FAINT = 0.3
+LOOP_STRICTNESS = 2.5
 DECIDED_ODDS = 0.5
-SAME_TIME_S, SAME_SOUND = 1e-4, 0.1
-NEIGHBOUR_S = 0.03  # moving a laptop changes the offset by less
+SAME_TIME_S, SAME_LEVEL, DRY_SHAPE = 1e-4, 0.1, 0.2
+NEIGHBOUR_S = 0.1  # moving a laptop changes the offset by less
 CONTEXT_S = 10  # either side of a ridge, in which sound that the other track lacks counts
 
 
@@ -39,6 +44,7 @@ class Route:
     ridges: list[Ridge]
     whole: Ridge = field(default_factory=Ridge)  # the sum of them
     odds: float = 0
+    echoes: dict["Route", float] = field(default_factory=dict)  # that this one comes before in a loop, by so long
 
     @property
     def verdict(self) -> Verdict:
@@ -49,8 +55,13 @@ class Route:
     @property
     def is_duplicate(self) -> bool:
         """No loudspeaker or line returns a sound at once and unchanged: the same file was given twice."""
-        gain, shape = self.whole.gain_gap(np.zeros(1, np.float32), self.whole.trust)
-        return abs(self.ridges[0].sightings[0].offset_s) < SAME_TIME_S and max(abs(gain), shape) < SAME_SOUND
+        offset_s = self.ridges[0].sightings[0].offset_s
+        return self.is_dry and abs(offset_s) < SAME_TIME_S and abs(np.log(self.whole.gain)) < SAME_LEVEL
+
+    @property
+    def is_dry(self) -> bool:
+        """Every band has the same gain, as through a wire."""
+        return self.whole.gain_gap(np.zeros(1, np.float32), self.whole.trust)[1] < DRY_SHAPE
 
     @cached_property
     def room_odds(self) -> float:
@@ -59,30 +70,27 @@ class Route:
 
 def judge(survey: Survey, given_offset_s: float | None = None) -> list[Route]:
     """Every ridge, in a route with a verdict."""
-    routes, pairs = _routes(survey.ridges), _near_pairs(survey.ridges)
+    pairs = _near_pairs(survey.ridges)
+    loops = [(early, late) for early, late in pairs if _are_a_loop(early, late)]
+    routes = _routes(survey.ridges, loops)
     route_of = {ridge: route for route in routes for ridge in route.ridges}
-    priors = {route: _offset_odds(route.ridges[0], survey.ridges[0]) for route in routes}
-    returned = set()
-    for early, late in pairs:
+    priors = {route: _offset_odds(route.ridges[0], survey.ridges[0]) / (1 + route.is_dry) for route in routes}
+    for early, late in loops:
         first, second = route_of[early], route_of[late]
-        if first.room_odds < min(second.room_odds, LOOP_ODDS) and _are_a_loop(early, late):
-            priors[first], priors[second] = -LOOP_ODDS, max(priors[second], LOOP_ODDS)
-            returned.add(first)
+        if first is not second and first.room_odds < min(second.room_odds + ROOM_DOUBT, LOOP_ODDS):
+            priors[first], priors[second] = -LOOP_ODDS, LOOP_ODDS
+            first.echoes[second] = _gap_s(early, late)
     if given_offset_s is not None:
-        for route in (route_of[ridge] for ridge in survey.ridges if is_near(ridge, given_offset_s)):
-            if route not in returned:
-                priors[route] = GIVEN_ODDS
-                break
+        given = (route_of[ridge] for ridge in survey.ridges if is_near(ridge, given_offset_s))
+        priors |= {route: GIVEN_ODDS for route in islice((route for route in given if not route.echoes), 1)}
     for route in routes:
         route.odds = route.room_odds + priors[route] + UNHEARD_ODDS * _unheard(route, survey)
-    echoes = {route for route in routes if route.verdict is Verdict.ECHO}
-    for route in {
-        route_of[ridge]
-        for pair in pairs
-        for ridge, other in (pair, pair[::-1])
-        if route_of[other] in echoes and abs(_gap_s(ridge, other)) < NEIGHBOUR_S
-    } - returned:
-        route.odds += NEIGHBOUR_ODDS
+    # A reflection, or a moment of double talk, can split off a faint route that says little of itself.
+    for pair in pairs:
+        faint, main = sorted((route_of[ridge] for ridge in pair), key=lambda route: route.whole.weight)
+        if abs(_gap_s(*pair)) < NEIGHBOUR_S and faint.whole.weight < FAINT * main.whole.weight:
+            if main not in faint.echoes and faint not in main.echoes:
+                faint.odds += np.sign(main.odds) * max(LOOP_ODDS - np.sign(main.odds) * faint.odds, 0) * (abs(faint.room_odds) < LOOP_ODDS)
     return routes
 
 
@@ -91,29 +99,28 @@ def is_near(ridge: Ridge, given_offset_s: float) -> bool:
     return -CLOSE_S < ridge.sightings[0].offset_s - given_offset_s < LIVE_S[1]
 
 
-def close_returns(routes: list[Route]) -> list[Ridge]:
-    """The returned voices that come so shortly before an echo that a filter would take them for a part of it."""
-    route_of = {ridge: route for route in routes for ridge in route.ridges}
-    pairs = _near_pairs(sorted(route_of, key=lambda ridge: ridge.sightings[0]))
-    close = {
-        route_of[early]
-        for early, late in pairs
-        if route_of[early].odds < -LOOP_ODDS and route_of[late].verdict is Verdict.ECHO
-        if _gap_s(early, late) < CLOSE_S and _are_a_loop(early, late)
-    }
-    return [ridge for route in routes if route in close for ridge in route.ridges]
-
-
-def _routes(ridges: list[Ridge]) -> list[Route]:
-    routes: list[Route] = []  # the last used comes last
-    for ridge in ridges:
-        gaps = {route: route.whole.gain_gap(ridge.gains, ridge.trust) for route in routes[-COMPARED_ROUTES:]}
-        alike = [route for route, (gain, shape) in gaps.items() if abs(gain) < SAME_GAIN and shape < SAME_SHAPE]
-        route = min(alike, key=lambda route: gaps[route][1], default=Route([]))
-        routes = [*(other for other in routes if other is not route), route]
+def _routes(ridges: list[Ridge], loops: list[tuple[Ridge, Ridge]]) -> list[Route]:
+    partners = defaultdict(set)
+    for early, late in loops:
+        partners[early].add(late)
+        partners[late].add(early)
+    routes, route_of = list[Route](), dict[Ridge, Route]()
+    for ridge in sorted(ridges, key=lambda ridge: -ridge.weight):
+        distances = {}
+        for route in routes[:COMPARED_ROUTES]:
+            gain, shape = route.whole.gain_gap(ridge.gains, ridge.trust)
+            distances[route] = float(np.hypot(gain / SAME_GAIN, shape / SAME_SHAPE))
+            if any(route_of.get(partner) is route for partner in partners[ridge]):
+                distances[route] *= LOOP_STRICTNESS
+        route = min(distances, key=distances.__getitem__, default=None)
+        if not route or distances[route] > 1:
+            routes.append(route := Route([]))
         route.ridges.append(ridge)
+        route_of[ridge] = route
         route.whole.take_gains(ridge.gains, ridge.trust)
         route.whole.signs, route.whole.weight = route.whole.signs + ridge.signs, route.whole.weight + ridge.weight
+    for route in routes:
+        route.ridges.sort(key=lambda ridge: ridge.sightings[0])
     return routes
 
 
@@ -138,6 +145,8 @@ def _gap_s(early: Ridge, late: Ridge) -> float:
 def _are_a_loop(early: Ridge, late: Ridge) -> bool:
     """The two voices of a loop take turns. A change of delay happens once, and two echoes sound together."""
     first, second = ({sighting.window: sighting.strength for sighting in ridge.sightings} for ridge in (early, late))
+    if min(len(first), len(second)) < 2:
+        return False
     start, end = max(min(first), min(second)), min(max(first), max(second))
     if start >= end:
         return _gap_s(early, late) < CLOSE_S and early.gain > 10 * late.gain  # each mic hears the other's talker

@@ -9,42 +9,54 @@ from ..samples import Audio
 from ..track import Cursor, Track
 from .coupling import Coupling
 from .ridges import Sighting
-from .spectra import HOP, RATE, WINDOW, WINDOW_HOPS
+from .spectra import HOP, RATE, WINDOW
 from .timemap import Stretch
 
 AROUND = 2  # windows either side of the outermost sighting
 DOUBT = 0.3  # of the match that the sighting had: with less, a frame counts against the stretch
-SILENCE_BONUS = 0.01  # of the usual match, so that a stretch runs on through a pause
+PAUSE_BONUS = 0.01  # of the usual match, so that a stretch runs on through a pause
 MARGIN_S = 0.03
 HOP_S = HOP / RATE
-_HOPS = (2 * AROUND + 1) * WINDOW_HOPS
+SMOOTH_HOPS = 8
 
 
 def place_edges(stretches: list[Stretch], mic: Track, far: Track) -> None:
     """Move the stretches' starts and ends, apart from those that are the mic's own."""
-    evidence = _Evidence(mic, far)
+    cursors = [Cursor(track.mono().at_rate(RATE), lookback=8 * WINDOW) for track in (mic, far)]
     for before, after in pairwise([None, *stretches, None]):
-        ending = evidence.around(before.sightings[-1]) if before and before.end_s < math.inf else None
-        starting = evidence.around(after.sightings[0]) if after and after.start_s > 0 else None
-        if before and ending:
-            before.end_s = max((ending[0] + int(ending[1].argmax())) * HOP_S + MARGIN_S, before.start_s)
-        if after and starting:
-            after.start_s = max((starting[0] + int(starting[1].argmin())) * HOP_S - MARGIN_S, 0)
+        ending = starting = None
+        if before and before.end_s < math.inf:
+            ending = _Evidence(before.sightings[-1], *cursors)
+            before.end_s = max(ending.last_s(PAUSE_BONUS) + MARGIN_S, before.start_s)
+            before.matched_s = before.matched_s[0], ending.last_s(-PAUSE_BONUS)
+        if after and after.start_s > 0:
+            starting = _Evidence(after.sightings[0], *cursors)
+            after.start_s = max(starting.first_s(PAUSE_BONUS) - MARGIN_S, 0)
+            after.matched_s = starting.first_s(-PAUSE_BONUS), after.matched_s[1]
         if before and after and ending and starting and before.end_s > after.start_s:
-            hops = np.arange(round(after.start_s / HOP_S), round(before.end_s / HOP_S) + 1)
-            kept, lost = (np.interp(hops - first, np.arange(len(sums)), sums) for first, sums in (ending, starting))
-            before.end_s = after.start_s = max(float(hops[np.argmax(kept - lost)]) * HOP_S, before.start_s)
+            times_s = np.arange(after.start_s, before.end_s, HOP_S)
+            best_s = times_s[np.argmax(ending.up_to(times_s) - starting.up_to(times_s))]
+            before.end_s = after.start_s = max(float(best_s), before.start_s)
 
 
 class _Evidence:
-    def __init__(self, mic: Track, far: Track) -> None:
-        self._mic, self._far = (Cursor(track.mono().at_rate(RATE), lookback=8 * WINDOW) for track in (mic, far))
+    """For each frame around a sighting: how far the mic matches the far end at that offset, or fails to."""
 
-    def around(self, sighting: Sighting) -> tuple[int, Audio]:
-        """The first hop, and from there the running sum of the evidence that the sighting's offset holds."""
-        start, length = (sighting.window - AROUND) * WINDOW, _HOPS * HOP
-        far = self._far.read(start - round(sighting.offset_s * RATE), length)
-        match, due = Coupling(self._mic.read(start, length)[:, 0], far[:, 0]).presence()
-        usual = np.percentile(np.convolve(match, np.ones(8), "same") / (np.convolve(due, np.ones(8), "same") + 0.3 * due.max() + 1e-9), 95)
-        evidence = match - DOUBT * usual * due + SILENCE_BONUS * usual * due.max()
-        return start // HOP, np.cumsum(evidence)
+    def __init__(self, sighting: Sighting, mic: Cursor, far: Cursor) -> None:
+        start, length = (sighting.window - AROUND) * WINDOW, (2 * AROUND + 1) * WINDOW
+        played = far.read(start - round(sighting.offset_s * RATE), length)
+        match, due = Coupling(mic.read(start, length)[:, 0], played[:, 0]).presence()
+        full = due.max() + 1e-9
+        smooth_match, smooth_due = (np.convolve(values, np.ones(SMOOTH_HOPS), "same") for values in (match, due))
+        usual = np.percentile(smooth_match / (smooth_due + 0.3 * full), 95) + 1e-9
+        self._times_s = start / RATE + HOP_S * np.arange(len(match))
+        self._values = (match / usual - DOUBT * due) / full
+
+    def first_s(self, bonus: float) -> float:
+        return float(self._times_s[np.cumsum(self._values + bonus).argmin()])
+
+    def last_s(self, bonus: float) -> float:
+        return float(self._times_s[np.cumsum(self._values + bonus).argmax()])
+
+    def up_to(self, times_s: Audio) -> Audio:
+        return np.interp(times_s, self._times_s, np.cumsum(self._values))

@@ -10,13 +10,12 @@ from ..samples import Floats
 from .cleaning import Cleaning
 from .spectra import LEVEL_S, SILENT
 from .summary import Event, Kind
-from .timemap import Stretch
 
 SHORTEST_S = 0.3  # of sound in a gap, for it to be reported
+LONGEST_DELAY_S = 1.0  # the far track may begin or end this far from the mic, and lack nothing
+NEAR_END_S = 15  # a far track that is too short may have been paused, if its echo is heard this near its ends
 RINGING_S = 0.25  # at the start of a gap, the last echo is still dying away
 SOUND = 0.01  # of a track's usual power
-ABRUPT = 0.1  # a far end that is this loud just before it falls silent was cut off
-LIKE_ECHO = 4  # a ratio of powers
 
 
 class Gap(NamedTuple):
@@ -32,40 +31,32 @@ def far_gaps(cleaning: Cleaning) -> list[Gap]:
     usual_far = _usual(far)
     sounds = mic > max(SOUND * min(_usual(mic), stretches[0].gain * usual_far), 4 * _floor(mic))
     gaps = []
-    for start_s, end_s, far_s in _missing(stretches, cleaning.far.frames / cleaning.far.rate, len(mic) * LEVEL_S):
+    for start_s, end_s, kind, far_s in _unexplained(cleaning):
         ringing = _cell(RINGING_S) * (start_s > 0)
         if np.count_nonzero(sounds[_cell(start_s) + ringing : _cell(end_s)]) * LEVEL_S >= SHORTEST_S:
             around = far[max(_cell(far_s) - 2, 0) : _cell(far_s) + 2]
-            gaps.append(Gap(Event(start_s, end_s, Kind.NO_FAR_END), around.max(initial=0) > SOUND * usual_far))
-    for stretch in stretches:
-        gaps += (Gap(Event(*times_s, Kind.NO_FAR_END), False) for times_s in _dropouts(stretch, mic, far, usual_far))
+            cuts_sound = kind is Kind.NO_FAR_END and around.max(initial=0) > SOUND * usual_far
+            gaps.append(Gap(Event(start_s, end_s, kind), cuts_sound))
     return gaps
 
 
-def _missing(stretches: list[Stretch], far_s: float, mic_s: float) -> Iterator[tuple[float, float, float]]:
-    """Before the far track begins, where it was paused, and after it ends; with the place in the far track."""
-    first, last = stretches[0], stretches[-1]
-    if first.first_offset_s > 0:
-        yield 0, first.first_offset_s, 0
-    for before, after in pairwise(stretches):
-        if after.first_offset_s - before.last_offset_s > SHORTEST_S:
-            yield before.end_s, after.start_s, before.end_s - before.last_offset_s
-    if far_s + last.last_offset_s < mic_s:
-        yield far_s + last.last_offset_s, mic_s, far_s
-
-
-def _dropouts(stretch: Stretch, mic: Floats, far: Floats, usual_far: float) -> Iterator[tuple[float, float]]:
-    """Digital silence that cuts into the far end's sound, while the mic goes on as loud as the echo was."""
-    first, end = (_cell(min(max(at_s - stretch.first_offset_s, 0), len(far) * LEVEL_S)) for at_s in (stretch.start_s, stretch.end_s))
-    edges = first + np.flatnonzero(np.diff(far[first:end] < SILENT, prepend=False, append=False))
-    for start, stop in edges.reshape(-1, 2).tolist():
-        before, after = far[max(start - 3, 0) : start], far[stop : stop + 3]
-        offset_s = float(stretch.offsets_s(np.array([start * LEVEL_S + stretch.first_offset_s]))[0])
-        times_s = start * LEVEL_S + offset_s, stop * LEVEL_S + offset_s
-        heard = mic[_cell(times_s[0] + RINGING_S) : _cell(times_s[1])]
-        if len(heard) * LEVEL_S >= SHORTEST_S and min(before.max(initial=0), after.max(initial=0)) > ABRUPT * usual_far:
-            if 1 / LIKE_ECHO < heard.mean() / (stretch.gain * usual_far) < LIKE_ECHO:
-                yield times_s
+def _unexplained(cleaning: Cleaning) -> Iterator[tuple[float, float, Kind, float]]:
+    """Before, between and after the stretches, each with the place in the far track that it joins."""
+    mic_s, far_s = (track.frames / track.rate for track in (cleaning.mic, cleaning.far))
+    first, last = cleaning.stretches[0], cleaning.stretches[-1]
+    begins_s, ends_s = first.first_offset_s, far_s + last.last_offset_s
+    if begins_s > LONGEST_DELAY_S:
+        yield 0, first.matched_s[0] if first.matched_s[0] < begins_s + NEAR_END_S else begins_s, Kind.NO_FAR_END, 0
+    if first.start_s > max(begins_s, 0):
+        yield max(begins_s, 0), first.matched_s[0], Kind.NOT_TRACED, 0
+    for before, after in pairwise(cleaning.stretches):
+        is_paused = after.first_offset_s - before.last_offset_s > SHORTEST_S
+        kind = Kind.NO_FAR_END if is_paused else Kind.NOT_TRACED
+        yield before.matched_s[1], after.matched_s[0], kind, before.matched_s[1] - before.last_offset_s
+    if last.end_s < min(ends_s, mic_s):
+        yield last.matched_s[1], min(ends_s, mic_s), Kind.NOT_TRACED, 0
+    if ends_s < mic_s - LONGEST_DELAY_S:
+        yield last.matched_s[1] if last.matched_s[1] > ends_s - NEAR_END_S else ends_s, mic_s, Kind.NO_FAR_END, far_s
 
 
 def _usual(levels: Floats) -> float:

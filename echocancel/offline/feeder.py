@@ -1,15 +1,17 @@
 """Run a canceller along a time map. One canceller serves all the stretches, so what it has learned is kept."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from ..canceller import EchoCanceller, Stats
-from ..samples import Floats
+from ..samples import Audio, Floats
 from ..track import Cursor, Track
 from .ridges import Sighting
+from .spectra import LEVEL_S
 from .timemap import Stretch
 
 BLOCK_S = 0.5
@@ -30,18 +32,29 @@ class Step(NamedTuple):
     talk_evidence: Floats  # by hop, half a frame ahead of `out`
 
 
+class Schedule(NamedTuple):
+    """What the canceller may do, for each 128 ms of the mic."""
+
+    learns: Audio
+    spares_voice: Audio
+
+    def at(self, time_s: float) -> tuple[bool, bool]:
+        cell = min(max(int(time_s / LEVEL_S), 0), len(self.learns) - 1)
+        return bool(self.learns[cell]), bool(self.spares_voice[cell])
+
+
 class _Tracks(NamedTuple):
     mic: Cursor
     far: Cursor
 
 
 class Feeder:
-    """The tracks are at one rate. `may_learn` says whether the filter may learn between two times."""
+    """The tracks are at one rate."""
 
     def __init__(
-        self, canceller: EchoCanceller, mic: Track, far: Track, may_learn: Callable[[float, float], bool] | None = None
+        self, canceller: EchoCanceller, mic: Track, far: Track, schedule: Schedule | None
     ) -> None:
-        self._canceller, self._rate, self._length, self._may_learn = canceller, mic.rate, mic.frames, may_learn
+        self._canceller, self._rate, self._length, self._schedule = canceller, mic.rate, mic.frames, schedule
         self._tracks, self._ahead = (
             _Tracks(Cursor(mic, lookback=2 * mic.rate), Cursor(far, lookback=4 * mic.rate)) for _ in range(2)
         )
@@ -50,6 +63,7 @@ class Feeder:
         self._sighted_until = 0
 
     def steps(self, stretches: list[Stretch]) -> Iterator[Step]:
+        stretches = sorted(stretches, key=lambda stretch: stretch.start_s)
         starts = [min(max(self._frames(stretch.start_s), 0), self._length) for stretch in stretches]
         ends, before = [*starts, self._length], None
         yield from self._clean(0, ends[0])
@@ -61,7 +75,8 @@ class Feeder:
 
     def _rehearse(self, stretch: Stretch, before: Sighting | None, start: int) -> None:
         """Move to the stretch's offset and learn from its first seconds of echo, so that it is clean from its start."""
-        firsts = stretch.sightings[:REHEARSED_SIGHTINGS]
+        usable = (one for one in stretch.sightings if self._allowed((one.start_s + one.end_s) / 2)[0])
+        firsts = list(islice(usable, REHEARSED_SIGHTINGS)) or stretch.sightings
         good = next(one for one in firsts if one.strength >= 0.2 * max(other.strength for other in firsts))
         first = max(self._frames(good.start_s), start)
         end_s = min(first / self._rate + (REHEARSAL_S if before else FIRST_REHEARSAL_S), stretch.end_s)
@@ -113,14 +128,12 @@ class Feeder:
         pre_roll, frames = self._frames(PRE_ROLL_S), self._frames(PRE_ROLL_S + RUN_UP_S)
         mic = tracks.mic.read(position - frames, frames)
         mic[:pre_roll] = 0
-        self._canceller.frozen = True
+        self._canceller.advise(frozen=True)
         self._canceller.process(mic, self._played(tracks, position - frames, frames))
 
     def _feed(self, tracks: _Tracks, position: int, frames: int) -> Floats:
-        times_s = position / self._rate, (position + frames) / self._rate
-        self._canceller.frozen = bool(self._may_learn and not self._may_learn(*times_s))
-        if position < self._sighted_until:
-            self._canceller.expect_echo()
+        learns, spares_voice = self._allowed((position + frames / 2) / self._rate)
+        self._canceller.advise(frozen=not learns, spare_voice=spares_voice, expect_echo=position < self._sighted_until)
         return self._canceller.process(tracks.mic.read(position, frames), self._played(tracks, position, frames))
 
     def _played(self, tracks: _Tracks, position: int, frames: int) -> Floats:
@@ -130,8 +143,11 @@ class Feeder:
         return played
 
     def _blocks(self, start: int, end: int) -> Iterator[tuple[int, int]]:
-        block = self._frames(BLOCK_S)
+        block = self._frames(LEVEL_S / 2 if self._schedule else BLOCK_S)
         return ((position, min(block, end - position)) for position in range(start, end, block))
+
+    def _allowed(self, time_s: float) -> tuple[bool, bool]:
+        return self._schedule.at(time_s) if self._schedule else (True, False)
 
     def _frames(self, seconds: float) -> int:
         return round(seconds * self._rate)

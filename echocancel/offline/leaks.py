@@ -8,15 +8,14 @@ import soxr
 from ..samples import Floats
 from .cleaning import Cleaning
 from .direction import Verdict
-from .ridges import Sighting
+from .ridges import WOBBLE_S, Sighting
 from .sketch import Sketch
 from .spectra import BLOCK, BLOCK_WINDOWS, RATE, SILENT, WINDOW, WINDOW_S, powers, spectra, waveform, whitening
 from .survey import sight
+from .timemap import Stretch
 
 REMOVED = 0.05  # a bin that has fallen to this share of its power has lost its echo
 LEFT = 12  # the strength of a sighting in the rest
-SAME_OFFSET_S = 0.003
-REFLECTIONS_S = 0.3
 KEPT_S = 60  # of far track
 
 
@@ -27,9 +26,8 @@ class LeakFinder:
         self.leaks: list[Sighting] = []
         self._stretches, self._far = cleaning.stretches, Sketch(cleaning.far, KEPT_S)
         self._starts_s = [stretch.start_s for stretch in cleaning.stretches]
-        self._voices = [
-            ridge for route in cleaning.routes if route.verdict is Verdict.RETURNED_VOICE for ridge in route.ridges
-        ]
+        voices = [route for route in cleaning.routes if route.verdict is Verdict.RETURNED_VOICE]
+        self._voice_windows = {one.window for route in voices for ridge in route.ridges for one in ridge.sightings}
         self._resampler = soxr.ResampleStream(cleaning.mic.rate, RATE, 2)
         self._pending, self._window = np.zeros((0, 2), np.float32), 0
 
@@ -49,7 +47,8 @@ class LeakFinder:
     def _check(self, mic: Floats, out: Floats) -> None:
         """Each has a row for each window of a block."""
         heard, left = (np.einsum("wi,wi->w", audio, audio) for audio in (mic, out))
-        rows = np.flatnonzero(left > 0.1 * REMOVED * heard + 1e-4 * heard.max())
+        is_mapped = [self._is_mapped(self._window + row) for row in range(BLOCK_WINDOWS)]
+        rows = np.flatnonzero(is_mapped & (left > 0.1 * REMOVED * heard + 1e-4 * heard.max()))
         if not len(rows):
             return
         mic_power, kept = powers(spectra(mic[rows].ravel())), spectra(out[rows].ravel())
@@ -60,13 +59,16 @@ class LeakFinder:
             if sighting.strength > LEFT and not self._is_voice(sighting):
                 self.leaks.append(sighting)
 
+    def _stretch(self, window: int) -> Stretch:
+        return self._stretches[max(bisect_right(self._starts_s, (window + 0.5) * WINDOW_S) - 1, 0)]
+
+    def _is_mapped(self, window: int) -> bool:
+        return self._stretch(window).start_s <= (window + 0.5) * WINDOW_S < self._stretch(window).end_s
+
     def _offset_s(self, window: int) -> float:
-        return self._stretches[max(bisect_right(self._starts_s, window * WINDOW_S) - 1, 0)].offset_at(window)
+        return self._stretch(window).offset_at(window)
 
     def _is_voice(self, sighting: Sighting) -> bool:
-        """The voice that was kept still matches its copy in the far track, and so do the copy's reflections."""
-        return any(
-            -SAME_OFFSET_S < ridge.offset_at(sighting.window) - sighting.offset_s < REFLECTIONS_S
-            for ridge in self._voices
-            if ridge.sightings[0].window - 1 <= sighting.window <= ridge.sightings[-1].window + 1
-        )
+        """The voice that was kept still matches its copy, which lies before the echo."""
+        is_early = sighting.offset_s < self._offset_s(sighting.window) - WOBBLE_S
+        return is_early and not self._voice_windows.isdisjoint(range(sighting.window - 2, sighting.window + 3))

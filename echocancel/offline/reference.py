@@ -1,44 +1,78 @@
-"""Take the local voice out of a far track that holds it right beside the echo, as when two mics hear each other.
+"""Take the local voice out of a far track in which it would mislead the canceller, as when two mics hear each other.
 
-It is echo cancelling with the tracks swapped. The filter learns only while the local voice leads.
+That is echo cancelling with the tracks swapped. Each of the two filters learns only while its own source leads.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
+
+import numpy as np
 
 from ..canceller import EchoCanceller
 from ..samples import Floats
 from ..track import Track
-from .edges import place_edges
-from .feeder import Feeder
-from .ridges import Ridge
-from .spectra import WINDOW_S
-from .survey import Survey
-from .timemap import find_stretches
+from .direction import CLOSE_S, Route, Verdict
+from .feeder import Feeder, Schedule
+from .ridges import FULL_STRENGTH, Sighting
+from .spectra import LEVEL_S, WINDOW_S
+from .timemap import Stretch
+from .turns import Turns, widened
 
-LEADS = 3  # the returned voice's strength over the echo's, in a window that is learned from
+SIGHTED_LOOP_GAIN = 0.005  # the echo of a returned voice shows under the voice itself if it is this strong
+PLAYED_SHARE = 0.3  # of the voice's windows, in which its echo then shows
+SAME_GAP_S = 0.03
 
 
-def without_returned_voice(mic: Track, far: Track, returns: list[Ridge], echoes: list[Ridge], survey: Survey) -> Track:
-    echo_strengths = {one.window: one.strength for ridge in echoes for one in ridge.sightings}
-    stretches = find_stretches(returns, survey)
-    place_edges(stretches, mic, far)
-    for stretch in stretches:
-        leading = [one for one in stretch.sightings if one.strength > LEADS * echo_strengths.get(one.window, 0)]
-        stretch.sightings = leading or stretch.sightings
-    stretches = [stretch.reversed() for stretch in stretches]
-    tenths = {
-        tenth
-        for stretch in stretches
-        for one in stretch.sightings
-        for tenth in range(round(10 * one.start_s), round(10 * (one.start_s + WINDOW_S)))
-    }
+def clean_reference(mic: Track, far: Track, routes: list[Route], stretches: list[Stretch]) -> tuple[Track, Schedule | None]:
+    """The far end to cancel with, and how. The tracks are at one rate, and `stretches` are the echo's."""
+    voices = [route for route in routes if route.verdict is not Verdict.ECHO and _gaps_s(route)]
+    returns = sorted((one for route in voices for one in _beside(stretches, route)), key=lambda one: one.start_s)
+    if not returns:
+        return far, None
+    turns = Turns(mic, far, stretches, returns)
+    echoing = {one.window for stretch in stretches for one in stretch.sightings}
+    if any(_misleads(route, echoing) for route in voices):
+        far = _without_voice(mic, far, [stretch.reversed() for stretch in returns], turns)
+    return far, Schedule(learns=turns.far_leads, spares_voice=widened(turns.local_leads, 1) & ~turns.far_leads)
 
-    def may_learn(start_s: float, end_s: float) -> bool:
-        return tenths.issuperset(range(round(10 * start_s), round(10 * end_s)))
+
+def _without_voice(mic: Track, far: Track, swapped: list[Stretch], turns: Turns) -> Track:
+    cell_frames = LEVEL_S * far.rate
+    leads, is_alone = np.zeros((2, int(far.frames / cell_frames) + 1), bool)  # in the far track's time
+    for stretch in swapped:
+        cells = stretch.cells(len(leads))
+        in_mic = stretch.far_cells(cells).clip(0, len(turns.local_leads) - 1)
+        leads[cells], is_alone[cells] = turns.local_leads[in_mic], turns.local_is_alone[in_mic]
+    middles, gains = (np.arange(len(leads)) + 0.5) * cell_frames, 1.0 - is_alone
 
     def blocks() -> Iterator[Floats]:
-        feeder = Feeder(EchoCanceller(far.rate, suppress=False), far, mic.mono(), may_learn)
-        return (step.out for step in feeder.steps(stretches))
+        """What the filter leaves of the voice would still mislead, so the far end is muted while it holds no more."""
+        feeder = Feeder(EchoCanceller(far.rate, suppress=False), far, mic.mono(), Schedule(leads, is_alone))
+        for position, out, *_ in feeder.steps(swapped):
+            yield out * np.interp(position + np.arange(len(out)), middles, gains).astype(np.float32)[:, None]
 
     return replace(far, blocks=blocks)
+
+
+def _gaps_s(route: Route) -> list[float]:
+    return [gap_s for echo, gap_s in route.echoes.items() if echo.verdict is Verdict.ECHO]
+
+
+def _misleads(route: Route, echoing: set[int]) -> bool:
+    """A returned voice does if it is too close to the echo to be told from it, or if it was never played."""
+    windows = {one.window for ridge in route.ridges for one in ridge.sightings if one.strength > FULL_STRENGTH / 2}
+    is_played = len(windows & echoing) > PLAYED_SHARE * len(windows)
+    loop_gain = max(route.echoes, key=lambda echo: echo.whole.weight).whole.gain / route.whole.gain
+    return min(_gaps_s(route)) < CLOSE_S or (not is_played and loop_gain > SIGHTED_LOOP_GAIN)
+
+
+def _beside(stretches: list[Stretch], route: Route) -> Iterator[Stretch]:
+    """The returned voice's own stretches. A pause moves it as it moves the echo, so they have the same ends."""
+    gap_s = _gaps_s(route)[0]
+    sightings = sorted(one for ridge in route.ridges for one in ridge.sightings)
+    for stretch in stretches:
+        first, end = (bisect_left(sightings, (at_s,)) for at_s in (stretch.start_s - WINDOW_S, stretch.end_s))
+        own = [one for one in sightings[first:end] if abs(stretch.offset_at(one.window) - gap_s - one.offset_s) < SAME_GAP_S]
+        guessed = [Sighting(one.start_s, one.offset_s - gap_s, 0) for one in stretch.sightings]
+        yield Stretch(own or guessed, route.whole.gain, stretch.start_s, stretch.end_s)

@@ -1,5 +1,6 @@
 """A ridge is a run of sightings at one offset: an echo, or the local voice on its way into the far track."""
 
+import math
 from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -17,6 +18,7 @@ LONGEST_PAUSE = 120  # windows
 GAIN_STEP = 2.5  # 11 dB; two mics that hear each other make two ridges that differ in little else
 FULL_STRENGTH = 50  # a stronger sighting says no more about the coupling
 STUDIED_WEIGHT = 20 * FULL_STRENGTH  # of sightings, after which more signs would change nothing
+MANY = 30  # sightings; the first so many decide whether a ridge is chance
 CERTAIN = 6  # strength over `FAINTEST`, in all, that chance does not reach
 
 
@@ -35,6 +37,10 @@ class Sighting(NamedTuple):
     def end_s(self) -> float:
         return self.start_s + WINDOW_S
 
+    def reversed(self) -> "Sighting":
+        """The same, with the tracks swapped."""
+        return Sighting(self.start_s - self.offset_s, -self.offset_s, self.strength)
+
 
 def offset_at(sightings: list[Sighting], window: int) -> float:
     """In seconds, as of the next sighting or else the last."""
@@ -52,7 +58,7 @@ class Ridge:
 
     @property
     def is_certain(self) -> bool:
-        return sum(sighting.strength - FAINTEST for sighting in self.sightings) > CERTAIN
+        return sum(sighting.strength - FAINTEST for sighting in self.sightings[:MANY]) > CERTAIN
 
     @property
     def gain(self) -> float:
@@ -84,11 +90,9 @@ class Linker:
         gains = coupling.gains()
         while self._open and self._open[0].sightings[-1].window < sighting.window - LONGEST_PAUSE:
             self._ended += filter(lambda ridge: ridge.is_certain, [self._open.pop(0)])
-        for ridge in reversed(self._open):
-            is_weak = min(sighting.strength, ridge.weight) < FAINTEST + CERTAIN  # and so are its gains
-            if _may_follow(ridge.sightings[-1], sighting) and (is_weak or abs(ridge.gain_gap(*gains)[0]) < GAIN_STEP):
-                self._open.remove(ridge)
-                break
+        ridge = min(self._open, key=lambda ridge: _distance(ridge, sighting, gains), default=None)
+        if ridge and _distance(ridge, sighting, gains) < 1:
+            self._open.remove(ridge)
         else:
             ridge = Ridge()
         self._open.append(ridge)
@@ -104,6 +108,12 @@ class Linker:
         return sorted(certain, key=lambda ridge: ridge.sightings[0])
 
 
-def _may_follow(last: Sighting, sighting: Sighting) -> bool:
-    windows = sighting.window - last.window
-    return windows > 0 and abs(sighting.offset_s - last.offset_s) < WOBBLE_S + min(windows * DRIFT_S[0], DRIFT_S[1])
+def _distance(ridge: Ridge, sighting: Sighting, gains: tuple[Floats, Floats]) -> float:
+    """Under 1 if the sighting may be the ridge's next. A steady ridge is nearer than a stray one beside it."""
+    last = ridge.sightings[-1]
+    windows, step_s = sighting.window - last.window, abs(sighting.offset_s - last.offset_s)
+    distance = step_s / (WOBBLE_S + min(windows * DRIFT_S[0], DRIFT_S[1]))
+    if not windows or distance >= 1:
+        return math.inf
+    is_another = step_s > WOBBLE_S / 2 and ridge.is_certain and abs(ridge.gain_gap(*gains)[0]) > GAIN_STEP
+    return math.inf if is_another and sighting.strength > FULL_STRENGTH / 2 else (distance + 1 / len(ridge.sightings)) / 2

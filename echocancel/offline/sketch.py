@@ -26,6 +26,7 @@ class Sketch:
     def __init__(self, track: Track, kept_s: float) -> None:
         track = track.mono().at_rate(RATE)
         self.block_count = -(-track.frames // BLOCK)
+        self.length = self.block_count * BLOCK
         self._cursor, self._kept_blocks = Cursor(track), round(kept_s * RATE / BLOCK)
         self._blocks: dict[int, _Block] = {}
         self._decoded, self._levels = 0, array("f")

@@ -8,14 +8,16 @@ class Kind(Enum):
     REALIGNED = "realigned"
     ECHO_LEFT = "echo left"
     NO_FAR_END = "no far end"
+    NOT_TRACED = "not traced"
     RETURNED_VOICE = "returned voice"
     UNDECIDED = "undecided"
 
 
-UNCLEANED = Kind.ECHO_LEFT, Kind.NO_FAR_END, Kind.UNDECIDED  # echo is left there, or may be
+UNCLEANED = Kind.ECHO_LEFT, Kind.NO_FAR_END, Kind.NOT_TRACED, Kind.UNDECIDED  # echo is left there, or may be
 _WORDS = {
     Kind.ECHO_LEFT: "echo is left",
-    Kind.NO_FAR_END: "the far track lacks this time, so any echo is left",
+    Kind.NO_FAR_END: "the far track lacks time here, so any echo is left",
+    Kind.NOT_TRACED: "the mic's sound was not found in the far track; it was left alone",
     Kind.RETURNED_VOICE: "the far track holds a copy of the local voice; the voice was kept",
     Kind.UNDECIDED: "both tracks hold one sound, and either could be the copy; it was left alone",
 }

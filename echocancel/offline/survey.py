@@ -14,14 +14,15 @@ from ..samples import Floats
 from ..track import Track
 from .correlate import REACH, SPAN, find_peaks
 from .coupling import Coupling
-from .ridges import Linker, Ridge, Sighting
+from .ridges import WOBBLE_S, Linker, Ridge, Sighting
 from .sketch import Sketch
 from .spectra import BLOCK, BLOCK_HOPS, BLOCK_WINDOWS, RATE, WINDOW, WINDOW_HOPS, WINDOW_S
 from .wide_search import KEPT_S, WideSearch
 
 CLEAR = 8  # the strength of a sighting that ends the search for its window
 LOOK_BACK_WINDOWS = 6 * BLOCK_WINDOWS  # that are tried again at an offset that was found later
-RECENT_OFFSETS = 2  # an echo and a returned voice
+NEIGHBOURS = 6  # windows either side of a new offset
+RECENT_OFFSETS = 3  # an echo, a returned voice, and a repeat of one
 SAME_SEARCH = 2 * REACH // 3  # samples between two guesses that would find the same
 QUIET = 1e-3  # a window this far under the loudest of late is not worth a wider search
 
@@ -58,25 +59,25 @@ class _Surveyor:
         self._offsets = [offset_s * RATE]  # the latest first
         self._latest: Sighting | None = None
         self._sightings: dict[int, list[Sighting]] = defaultdict(list)  # by window, until they are linked
-        self._tried: dict[int, list[float]] = {}  # the guesses, for each window that has sound and no clear sighting
+        self._tried: dict[int, list[float]] = {}  # the guesses so far, for each window that has sound
         self._loudest = 0.0
 
     def search(self, windows: range) -> None:
         powers = np.square(self.mic.samples(windows[0] * WINDOW, BLOCK)).reshape(BLOCK_WINDOWS, -1).mean(axis=1)
         self._loudest = max(0.9 * self._loudest, float(powers.max()))
         self._tried |= {window: [] for window, power in zip(windows, powers, strict=True) if power}
-        before = self._latest
-        self._look(dict.fromkeys(windows, self._offsets[0]))
         loud = [window for window, power in zip(windows, powers, strict=True) if power > QUIET * self._loudest]
-        for offset in self._offsets[:RECENT_OFFSETS]:
-            self._look(dict.fromkeys(loud, offset))
+        before, (usual, *others) = self._latest, self._offsets
+        self._look(windows, usual)
+        for offset in others:
+            self._follow(self._lost(loud), offset)
         self._resume(loud, before)
-        if lost := [window for window in loud if window in self._tried]:
+        if lost := self._lost(loud):
             contours = self.mic.contours(windows[0] * WINDOW_HOPS, BLOCK_HOPS)
             contours *= np.isin(windows, lost).repeat(WINDOW_HOPS)[:, None]
-            for offset in self._wide.guesses(contours, windows[0] * WINDOW_HOPS, self._offsets[0]):
-                if self._look(dict.fromkeys(lost, offset)):
-                    self._look(dict.fromkeys(self._tried, offset))
+            for offset in self._wide.guesses(contours, windows[0] * WINDOW_HOPS, usual):
+                if self._follow(self._lost(loud), offset):
+                    self._look(self._lost(self._tried), offset)
                     self._resume(loud, before)
 
     def link_before(self, end: int) -> None:
@@ -86,38 +87,43 @@ class _Surveyor:
                 far = self.far.samples(window * WINDOW - round(sighting.offset_s * RATE), WINDOW)
                 self.linker.add(sighting, Coupling(self.mic.samples(window * WINDOW, WINDOW), far))
 
+    def _lost(self, windows: Iterable[int]) -> list[int]:
+        return [window for window in windows if not self._clearest(window)]
+
+    def _clearest(self, window: int) -> Sighting | None:
+        clear = (sighting for sighting in self._sightings.get(window, ()) if sighting.strength > CLEAR)
+        return max(clear, key=lambda sighting: sighting.strength, default=None)
+
     def _resume(self, windows: Iterable[int], last: Sighting | None) -> None:
         """A far track that was paused, or that skips silences, goes on from where it was last heard."""
         for window in windows:
-            if last and window in self._tried:
-                guess = (window - last.window - 1) * WINDOW + last.offset_s * RATE
-                if self._look({window: guess}):
-                    self._look(dict.fromkeys(range(window - 1, window + BLOCK_WINDOWS), self._offsets[0]))
-            if window not in self._tried and self._sightings.get(window):
-                last = max(self._sightings[window], key=lambda sighting: sighting.strength)
+            if last and not self._clearest(window):
+                self._follow([window], (window - last.window - 1) * WINDOW + last.offset_s * RATE)
+            last = self._clearest(window) or last
 
-    def _look(self, guesses: dict[int, float]) -> bool:
-        """Try the guesses that are new, and return whether any gave a clear sighting."""
-        guesses = {
-            window: guess
-            for window, guess in guesses.items()
-            if window in self._tried and all(abs(guess - tried) > SAME_SEARCH for tried in self._tried[window])
-        }
-        if not guesses:
-            return False
-        for window, guess in guesses.items():
+    def _follow(self, windows: list[int], guess: float) -> bool:
+        """Try a guess, and if it is right, its neighbours too: they may have been matched with a repeat."""
+        found = self._look(windows, guess)
+        for sighting in found[:1]:
+            self._look(range(sighting.window - NEIGHBOURS, found[-1].window + NEIGHBOURS), sighting.offset_s * RATE)
+        return bool(found)
+
+    def _look(self, windows: Iterable[int], guess: float) -> list[Sighting]:
+        """Try a guess where it is new, and return the clear sightings."""
+        windows = [window for window in windows if window in self._tried]
+        windows = [window for window in windows if all(abs(guess - old) > SAME_SEARCH for old in self._tried[window])]
+        if not windows:
+            return []
+        for window in windows:
             self._tried[window].append(guess)
-        found = sight(np.stack([self.mic.white(window * WINDOW, WINDOW) for window in guesses]), self.far, guesses)
+        white = np.stack([self.mic.white(window * WINDOW, WINDOW) for window in windows])
+        found = sight(white, self.far, dict.fromkeys(windows, guess))
         for sighting in found:
             known = self._sightings[sighting.window]
-            if all(abs(other.offset_s - sighting.offset_s) > 1 / RATE for other in known):
+            if all(abs(other.offset_s - sighting.offset_s) > WOBBLE_S for other in known):
                 known.append(sighting)
-            if sighting.strength > CLEAR and self._tried.pop(sighting.window, None):
-                self._remember(sighting)
-        return any(sighting.strength > CLEAR for sighting in found)
-
-    def _remember(self, sighting: Sighting) -> None:
-        if not self._latest or sighting.window > self._latest.window:
-            self._latest, offset = sighting, sighting.offset_s * RATE
-            others = [other for other in self._offsets if abs(other - offset) > SAME_SEARCH]
-            self._offsets = [offset, *others][:RECENT_OFFSETS]
+            if sighting.strength > CLEAR and (not self._latest or sighting.window > self._latest.window):
+                self._latest, offset = sighting, sighting.offset_s * RATE
+                others = [other for other in self._offsets if abs(other - offset) > SAME_SEARCH]
+                self._offsets = [offset, *others][:RECENT_OFFSETS]
+        return [sighting for sighting in found if sighting.strength > CLEAR]

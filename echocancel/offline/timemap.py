@@ -16,8 +16,12 @@ from .survey import Survey
 FOLLOWED_S = 0.02  # the canceller follows a smaller change of offset by itself
 FOLLOWED_DRIFT = 5e-4
 CHANGE_COST = 1.5  # against the logarithms of the sightings' strengths
+REWIND_COST, REWIND_S = 8, 2.5  # no recorder goes back in the far end, but a repeat of its sound looks like that
+CHAINS = 12
+RELIABLE = 20  # an echo whose sightings are usually this strong is not missed unless a voice hides it
+HIDDEN = 4
 MISSED = 0.05  # a mic this far under the echo that is due cannot hold it
-ABSENT_S, ABSENT_SHARE = 1.5, 0.3  # of the far end's sound, which must be missed before there is said to be no echo
+ABSENT_S, ABSENT_SHARE = 0.7, 0.3  # of the far end's sound, which must be missed before there is said to be no echo
 
 
 @dataclass
@@ -28,6 +32,7 @@ class Stretch:
     gain: float  # the echo's power over the far end's
     start_s: float = 0
     end_s: float = math.inf
+    matched_s: tuple[float, float] = 0, math.inf  # the same, without the pauses at either end
 
     @property
     def first_offset_s(self) -> float:
@@ -40,13 +45,22 @@ class Stretch:
     def offset_at(self, window: int) -> float:
         return offset_at(self.sightings, window)
 
+    def cells(self, count: int) -> Audio:
+        """The indices of its levels, out of so many."""
+        return np.arange(*(round(min(max(at_s / LEVEL_S, 0), count)) for at_s in (self.start_s, self.end_s)))
+
+    def far_cells(self, cells: Audio) -> Audio:
+        """The far track's levels that go with these of the mic's."""
+        far_cells: Audio = np.rint(cells - self.offsets_s(cells * LEVEL_S) / LEVEL_S).astype(int)
+        return far_cells
+
     def offsets_s(self, times_s: Audio) -> Audio:
         starts_s, offsets_s, _ = zip(*self.sightings, strict=True)
         return np.interp(times_s, starts_s, offsets_s)
 
     def reversed(self) -> "Stretch":
         """The same, with the tracks swapped."""
-        sightings = [Sighting(at_s - offset_s, -offset_s, strength) for at_s, offset_s, strength in self.sightings]
+        sightings = [sighting.reversed() for sighting in self.sightings]
         return Stretch(sightings, 1 / self.gain, self.start_s - self.first_offset_s, self.end_s - self.last_offset_s)
 
 
@@ -67,9 +81,11 @@ def find_stretches(ridges: list[Ridge], survey: Survey) -> list[Stretch]:
             stretches[-1].end_s, stretches[-1].gain = sighting.end_s, gain
         else:
             stretches.append(Stretch([sighting], gain, sighting.start_s, sighting.end_s))
+    for stretch in stretches:
+        stretch.matched_s = stretch.start_s, stretch.end_s
     if stretches:
         first, last_stretch, end_s = stretches[0], stretches[-1], len(survey.mic_levels) * LEVEL_S
-        if not _is_absent(survey, Stretch(first.sightings[:1], first.gain), 0, first.start_s):
+        if not _is_absent(survey, Stretch(first.sightings[:5][::-1], first.gain), 0, first.start_s):
             first.start_s = 0
         if not _is_absent(survey, last_stretch, last_stretch.end_s, end_s):
             last_stretch.end_s = math.inf
@@ -89,17 +105,30 @@ def _best_chain(ridges: list[Ridge]) -> list[tuple[Sighting, float]]:
     for _, group in groupby(everything, key=lambda pair: pair[0].window):
         steps = []
         for sighting, gain in group:
-            scores = [(end.score - CHANGE_COST * (not are_aligned(end.sighting, sighting)), end) for end in ends]
+            scores = [(end.score - _change_cost(end.sighting, sighting), end) for end in ends]
             score, before = max(scores, key=lambda pair: pair[0], default=(0, None))
             score = score + math.log(sighting.strength / FAINTEST) + 0.1
             steps.append(_Step(score, sighting, gain, before))
         best = max(end.score for end in steps + ends)
-        ends = [end for end in steps + ends if end.score > best - CHANGE_COST]
+        ends = [end for end in _best_at_each_offset(steps + ends) if end.score > best - REWIND_COST][:CHAINS]
     chain, step = [], max(ends, key=lambda end: end.score, default=None)
     while step:
         chain.append((step.sighting, step.gain))
         step = step.before
     return chain[::-1]
+
+
+def _change_cost(before: Sighting, after: Sighting) -> float:
+    goes_back = after.start_s - after.offset_s < before.start_s - before.offset_s - REWIND_S
+    return 0 if are_aligned(before, after) else REWIND_COST if goes_back else CHANGE_COST
+
+
+def _best_at_each_offset(steps: list[_Step]) -> list[_Step]:
+    best: list[_Step] = []
+    for step in sorted(steps, key=lambda step: -step.score):
+        if all(abs(step.sighting.offset_s - other.sighting.offset_s) > FOLLOWED_S / 2 for other in best):
+            best.append(step)
+    return best
 
 
 def _is_absent(survey: Survey, stretch: Stretch, start_s: float, end_s: float) -> bool:
@@ -113,5 +142,6 @@ def _is_absent(survey: Survey, stretch: Stretch, start_s: float, end_s: float) -
     far = survey.far_levels[cells - shift]
     plays = far > 0.03 * usual.max(initial=0)
     mic = np.maximum.reduce([survey.mic_levels[cells + step] for step in (-1, 0, 1)])
-    missed = np.count_nonzero(plays & (mic < MISSED * stretch.gain * far))
+    is_reliable = np.median([sighting.strength for sighting in stretch.sightings[-20:]]) > RELIABLE
+    missed = np.count_nonzero(plays & (mic < (HIDDEN if is_reliable else MISSED) * stretch.gain * far))
     return bool(missed * LEVEL_S >= ABSENT_S and missed > ABSENT_SHARE * np.count_nonzero(plays))

@@ -32,6 +32,7 @@ CORE = record(
     suppress=np.bool_,
     denoise=np.bool_,
     is_fresh=np.bool_,  # the network, which runs on every second hop, ran on the last
+    spares_voice=np.bool_,  # only the local person talks, so no band is cut
     fill_share=np.float32,
     hops=np.int64,
     random=np.uint32,
@@ -69,7 +70,7 @@ def suppress(state: Suppressor, pipeline: Record, bands: Records, frames: Frames
         mic, error, share = get(bands[t].mic), get(bands[t].error), monitor.safe_share * engaged
         put(tile.error, mic - share * (mic - error))
         put(tile.gap, share * (get(bands[t].steady_error) - error))
-        put(tile.gain, echo_gain(core.gains, bands[t], t) if engaged else spread(1))
+        put(tile.gain, echo_gain(core.gains, bands[t], t) if engaged and not core.spares_voice else spread(1))
         write(state.error_power, 0, (t + 1) * WIDTH, power(get(tile.error)))
     if mic_is_on:
         study(core, state.tiles, state.error_power, engaged * core.gains.voice_share, is_whole(frames.samples[MIC]))
