@@ -11,7 +11,8 @@ from ..framing import hop_length
 from ..samples import Audio, Floats, decibels
 from ..track import Cursor, Track
 from .cleaning import Cleaning
-from .direction import Verdict
+from .direction import is_duplicate
+from .routes import Verdict
 from .far_gaps import far_gaps
 from .leaks import LeakFinder
 from .ridges import Sighting
@@ -111,7 +112,7 @@ class Audit:
         if not routes:
             return f"no echo of {far} was found in {mic}, so none was removed"
         main = max(routes, key=lambda route: route.whole.weight)
-        if main.is_duplicate:
+        if is_duplicate(main):
             return f"{mic} and {far} look identical, so nothing was removed"
         if main.verdict is Verdict.UNDECIDED:
             return f"{mic} and {far} hold the same sound, but it is not clear which is the copy, so nothing was removed"

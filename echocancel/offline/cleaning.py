@@ -13,7 +13,8 @@ from ..canceller import EchoCanceller
 from ..errors import EchoCancelError
 from ..samples import Floats
 from ..track import Cursor, Track
-from .direction import Verdict, is_near, judge
+from .routes import Verdict
+from .direction import is_near, judge
 from .edges import place_edges
 from .feeder import Feeder, Step
 from .reference import clean_reference
@@ -49,8 +50,7 @@ class Cleaning:
         if offset_s is not None and (given := [ridge for ridge in echoes if is_near(ridge, offset_s)]):
             first = min(ridge.sightings[0] for ridge in given)
             echoes = [ridge for ridge in echoes if ridge in given or ridge.sightings[0] > first]
-        self.stretches = find_stretches(echoes, self.survey)
-        place_edges(self.stretches, mic, far)
+        self.stretches = place_edges(find_stretches(echoes, self.survey), mic, far)
         self._reference, self._schedule = clean_reference(mic, far.at_rate(mic.rate), self.routes, self.stretches)
         if not self.routes:
             self.stretches = self._tried_without_a_map(offset_s or 0)

@@ -15,28 +15,30 @@ from .timemap import Stretch
 AROUND = 2  # windows either side of the outermost sighting
 DOUBT = 0.3  # of the match that the sighting had: with less, a frame counts against the stretch
 PAUSE_BONUS = 0.01  # of the usual match, so that a stretch runs on through a pause
+FAINT_S = 0.5  # for which a stretch runs on through sounds too faint to match
 MARGIN_S = 0.03
 HOP_S = HOP / RATE
 SMOOTH_HOPS = 8
 
 
-def place_edges(stretches: list[Stretch], mic: Track, far: Track) -> None:
-    """Move the stretches' starts and ends, apart from those that are the mic's own."""
+def place_edges(stretches: list[Stretch], mic: Track, far: Track) -> list[Stretch]:
+    """Move the stretches' starts and ends, apart from those that are the mic's own. Return those that remain."""
     cursors = [Cursor(track.mono().at_rate(RATE), lookback=8 * WINDOW) for track in (mic, far)]
     for before, after in pairwise([None, *stretches, None]):
         ending = starting = None
         if before and before.end_s < math.inf:
             ending = _Evidence(before.sightings[-1], *cursors)
-            before.end_s = max(ending.last_s(PAUSE_BONUS) + MARGIN_S, before.start_s)
             before.matched_s = before.matched_s[0], ending.last_s(-PAUSE_BONUS)
+            before.end_s = max(min(ending.last_s(PAUSE_BONUS), before.matched_s[1] + FAINT_S) + MARGIN_S, before.start_s)
         if after and after.start_s > 0:
             starting = _Evidence(after.sightings[0], *cursors)
-            after.start_s = max(starting.first_s(PAUSE_BONUS) - MARGIN_S, 0)
-            after.matched_s = starting.first_s(-PAUSE_BONUS), after.matched_s[1]
+            after.matched_s = max(starting.first_s(-PAUSE_BONUS), 0), after.matched_s[1]
+            after.start_s = max(max(starting.first_s(PAUSE_BONUS), after.matched_s[0] - FAINT_S) - MARGIN_S, 0)
         if before and after and ending and starting and before.end_s > after.start_s:
             times_s = np.arange(after.start_s, before.end_s, HOP_S)
             best_s = times_s[np.argmax(ending.up_to(times_s) - starting.up_to(times_s))]
             before.end_s = after.start_s = max(float(best_s), before.start_s)
+    return [stretch for stretch in stretches if stretch.start_s < stretch.end_s]
 
 
 class _Evidence:

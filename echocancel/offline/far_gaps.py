@@ -10,6 +10,7 @@ from ..samples import Floats
 from .cleaning import Cleaning
 from .spectra import LEVEL_S, SILENT
 from .summary import Event, Kind
+from .timemap import are_aligned
 
 SHORTEST_S = 0.3  # of sound in a gap, for it to be reported
 LONGEST_DELAY_S = 1.0  # the far track may begin or end this far from the mic, and lack nothing
@@ -45,18 +46,21 @@ def _unexplained(cleaning: Cleaning) -> Iterator[tuple[float, float, Kind, float
     mic_s, far_s = (track.frames / track.rate for track in (cleaning.mic, cleaning.far))
     first, last = cleaning.stretches[0], cleaning.stretches[-1]
     begins_s, ends_s = first.first_offset_s, far_s + last.last_offset_s
+    # A recording that is known to be unsteady may also have been paused where no echo shows it.
+    was_paused = any(not are_aligned(a.sightings[-1], b.sightings[0]) for a, b in pairwise(cleaning.stretches))
+    lead_in_s, run_out_s = first.matched_s[0], last.matched_s[1]
     if begins_s > LONGEST_DELAY_S:
-        yield 0, first.matched_s[0] if first.matched_s[0] < begins_s + NEAR_END_S else begins_s, Kind.NO_FAR_END, 0
-    if first.start_s > max(begins_s, 0):
-        yield max(begins_s, 0), first.matched_s[0], Kind.NOT_TRACED, 0
+        yield 0, lead_in_s if lead_in_s < begins_s + NEAR_END_S else begins_s, Kind.NO_FAR_END, 0
+    elif first.start_s > 0 or (was_paused and lead_in_s < NEAR_END_S):
+        yield 0, lead_in_s, Kind.NOT_TRACED, 0
     for before, after in pairwise(cleaning.stretches):
         is_paused = after.first_offset_s - before.last_offset_s > SHORTEST_S
         kind = Kind.NO_FAR_END if is_paused else Kind.NOT_TRACED
         yield before.matched_s[1], after.matched_s[0], kind, before.matched_s[1] - before.last_offset_s
-    if last.end_s < min(ends_s, mic_s):
-        yield last.matched_s[1], min(ends_s, mic_s), Kind.NOT_TRACED, 0
     if ends_s < mic_s - LONGEST_DELAY_S:
-        yield last.matched_s[1] if last.matched_s[1] > ends_s - NEAR_END_S else ends_s, mic_s, Kind.NO_FAR_END, far_s
+        yield run_out_s if run_out_s > ends_s - NEAR_END_S else ends_s, mic_s, Kind.NO_FAR_END, far_s
+    elif last.end_s < mic_s or (was_paused and run_out_s > mic_s - NEAR_END_S):
+        yield run_out_s, mic_s, Kind.NOT_TRACED, 0
 
 
 def _usual(levels: Floats) -> float:

@@ -11,7 +11,7 @@ from ..canceller import EchoCanceller, Stats
 from ..samples import Audio, Floats
 from ..track import Cursor, Track
 from .ridges import Sighting
-from .spectra import LEVEL_S
+from .spectra import LEVEL_S, WINDOW_S
 from .timemap import Stretch
 
 BLOCK_S = 0.5
@@ -23,6 +23,7 @@ FIRST_REHEARSAL_S, REHEARSAL_S = 6, 2
 REHEARSED_SIGHTINGS = 10  # the rehearsal starts at the first good one of these
 PRE_ROLL_S = 0.5  # of far end, so that the canceller knows what is still ringing in the room
 RUN_UP_S = 0.1  # of mic, after the far end has been moved
+FRAME_S = 0.025  # the same before a stretch, where more would teach the last one's offset
 
 
 class Step(NamedTuple):
@@ -66,11 +67,11 @@ class Feeder:
         stretches = sorted(stretches, key=lambda stretch: stretch.start_s)
         starts = [min(max(self._frames(stretch.start_s), 0), self._length) for stretch in stretches]
         ends, before = [*starts, self._length], None
-        yield from self._clean(0, ends[0])
+        yield from self._clean(None, 0, ends[0])
         for stretch, start, end in zip(stretches, starts, ends[1:], strict=True):
             if start < end:
                 self._rehearse(stretch, before, start)
-                yield from self._clean(start, end)
+                yield from self._clean(stretch, start, end)
                 before = stretch.sightings[-1]
 
     def _rehearse(self, stretch: Stretch, before: Sighting | None, start: int) -> None:
@@ -84,7 +85,7 @@ class Feeder:
         self._align(good, first, before, start)
         self._far_end = (stretch.end_s - stretch.last_offset_s) * self._rate
         self._sighted_until = self._frames(stretch.sightings[-1].end_s)
-        self._run_up(self._ahead, first)
+        self._run_up(self._ahead, first, FRAME_S)
         for position, frames in self._blocks(first, end):
             self._feed(self._ahead, position, frames)
         self._shift -= round(1e-6 * self._canceller.stats.drift_ppm * (end - start))
@@ -100,32 +101,38 @@ class Feeder:
             lead_s = offset_s(before, now) - self._shift / self._rate
             if abs(lead_s - stats.delay_ms / 1000) < ON_TRACK_S:
                 self._shift = self._frames(offset_s(sighting, position) - lead_s)
+                self._canceller.shift_delay(0)  # which clears its search
                 return
         self._shift = self._frames(offset_s(sighting, position) - LEAD_S)
         self._canceller.shift_delay(-10 * self._rate)  # to zero, from wherever it is
         self._canceller.shift_delay(self._frames(LEAD_S - EARLY_TAPS_S))
 
-    def _clean(self, start: int, end: int) -> Iterator[Step]:
+    def _clean(self, stretch: Stretch | None, start: int, end: int) -> Iterator[Step]:
         canceller, latency = self._canceller, self._canceller.latency
         if start == end:
             return
-        self._run_up(self._tracks, start)
-        stats = canceller.stats
+        self._run_up(self._tracks, start, FRAME_S)
         for position, frames in self._blocks(start, end + latency):
-            if stats.delay_ms is not None and not LEAD_RANGE_S[0] < stats.delay_ms / 1000 < LEAD_RANGE_S[1]:
-                change = self._frames(stats.delay_ms / 1000 - LEAD_S)
-                self._shift += change
-                canceller.shift_delay(-change)
-                self._run_up(self._tracks, position)
+            if stretch and position - self._shift < self._far_end:
+                self._recentre(stretch.offset_at(int(position / self._rate / WINDOW_S)), position)
             out = self._feed(self._tracks, position, frames)[max(start + latency - position, 0) :]
             stats = canceller.stats
             delay_ms = None if stats.delay_ms is None else stats.delay_ms + 1000 * self._shift / self._rate
             whole = stats._replace(delay_ms=delay_ms if position - self._shift < self._far_end else None)
             yield Step(max(position - latency, start), out, whole, canceller.talk_evidence(len(out)))
 
-    def _run_up(self, tracks: _Tracks, position: int) -> None:
+    def _recentre(self, offset_s: float, position: int) -> None:
+        """The map says where, and not the canceller, which can then never lose the echo from its range."""
+        lead_s = offset_s - self._shift / self._rate
+        if not LEAD_RANGE_S[0] < lead_s < LEAD_RANGE_S[1]:
+            change = self._frames(lead_s - LEAD_S)
+            self._shift += change
+            self._canceller.shift_delay(-change)
+            self._run_up(self._tracks, position, RUN_UP_S)
+
+    def _run_up(self, tracks: _Tracks, position: int, mic_s: float) -> None:
         """Play what leads up to `position`. A canceller learns nothing while its mic is muted."""
-        pre_roll, frames = self._frames(PRE_ROLL_S), self._frames(PRE_ROLL_S + RUN_UP_S)
+        pre_roll, frames = self._frames(PRE_ROLL_S), self._frames(PRE_ROLL_S + mic_s)
         mic = tracks.mic.read(position - frames, frames)
         mic[:pre_roll] = 0
         self._canceller.advise(frozen=True)

@@ -7,7 +7,7 @@ import soxr
 
 from ..samples import Floats
 from .cleaning import Cleaning
-from .direction import Verdict
+from .routes import Verdict
 from .ridges import WOBBLE_S, Sighting
 from .sketch import Sketch
 from .spectra import BLOCK, BLOCK_WINDOWS, RATE, SILENT, WINDOW, WINDOW_S, powers, spectra, waveform, whitening

@@ -12,7 +12,7 @@ import numpy as np
 from ..canceller import EchoCanceller
 from ..samples import Floats
 from ..track import Track
-from .direction import CLOSE_S, Route, Verdict
+from .routes import CLOSE_S, Route, Verdict
 from .feeder import Feeder, Schedule
 from .ridges import FULL_STRENGTH, Sighting
 from .spectra import LEVEL_S, WINDOW_S
@@ -32,7 +32,8 @@ def clean_reference(mic: Track, far: Track, routes: list[Route], stretches: list
         return far, None
     turns = Turns(mic, far, stretches, returns)
     echoing = {one.window for stretch in stretches for one in stretch.sightings}
-    if any(_misleads(route, echoing) for route in voices):
+    echo_gain = max(stretches, key=lambda stretch: len(stretch.sightings)).gain
+    if any(_misleads(route, echoing, echo_gain) for route in voices):
         far = _without_voice(mic, far, [stretch.reversed() for stretch in returns], turns)
     return far, Schedule(learns=turns.far_leads, spares_voice=widened(turns.local_leads, 1) & ~turns.far_leads)
 
@@ -59,12 +60,11 @@ def _gaps_s(route: Route) -> list[float]:
     return [gap_s for echo, gap_s in route.echoes.items() if echo.verdict is Verdict.ECHO]
 
 
-def _misleads(route: Route, echoing: set[int]) -> bool:
+def _misleads(route: Route, echoing: set[int], echo_gain: float) -> bool:
     """A returned voice does if it is too close to the echo to be told from it, or if it was never played."""
     windows = {one.window for ridge in route.ridges for one in ridge.sightings if one.strength > FULL_STRENGTH / 2}
     is_played = len(windows & echoing) > PLAYED_SHARE * len(windows)
-    loop_gain = max(route.echoes, key=lambda echo: echo.whole.weight).whole.gain / route.whole.gain
-    return min(_gaps_s(route)) < CLOSE_S or (not is_played and loop_gain > SIGHTED_LOOP_GAIN)
+    return min(_gaps_s(route)) < CLOSE_S or (not is_played and echo_gain > SIGHTED_LOOP_GAIN * route.whole.gain)
 
 
 def _beside(stretches: list[Stretch], route: Route) -> Iterator[Stretch]:

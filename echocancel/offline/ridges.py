@@ -16,6 +16,7 @@ WOBBLE_S = 0.002  # of the offset, from one sighting to the next
 DRIFT_S = 0.0005, 0.002  # that drift may add in each window, and in all
 LONGEST_PAUSE = 120  # windows
 GAIN_STEP = 2.5  # 11 dB; two mics that hear each other make two ridges that differ in little else
+DRY_SHAPE = 0.2
 FULL_STRENGTH = 50  # a stronger sighting says no more about the coupling
 STUDIED_WEIGHT = 20 * FULL_STRENGTH  # of sightings, after which more signs would change nothing
 MANY = 30  # sightings; the first so many decide whether a ridge is chance
@@ -64,6 +65,11 @@ class Ridge:
     def gain(self) -> float:
         """The mic's power over the far end's."""
         return float(np.exp(self.gains @ self.trust / self.trust.sum()))
+
+    @property
+    def is_dry(self) -> bool:
+        """Every band has the same gain, as through a wire."""
+        return self.gain_gap(np.zeros_like(self.gains), self.trust)[1] < DRY_SHAPE
 
     def offset_at(self, window: int) -> float:
         return offset_at(self.sightings, window)

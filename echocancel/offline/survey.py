@@ -21,7 +21,7 @@ from .wide_search import KEPT_S, WideSearch
 
 CLEAR = 8  # the strength of a sighting that ends the search for its window
 LOOK_BACK_WINDOWS = 6 * BLOCK_WINDOWS  # that are tried again at an offset that was found later
-NEIGHBOURS = 6  # windows either side of a new offset
+NEIGHBOURS = 8  # windows either side of a new offset
 RECENT_OFFSETS = 3  # an echo, a returned voice, and a repeat of one
 SAME_SEARCH = 2 * REACH // 3  # samples between two guesses that would find the same
 QUIET = 1e-3  # a window this far under the loudest of late is not worth a wider search
@@ -103,9 +103,9 @@ class _Surveyor:
 
     def _follow(self, windows: list[int], guess: float) -> bool:
         """Try a guess, and if it is right, its neighbours too: they may have been matched with a repeat."""
-        found = self._look(windows, guess)
-        for sighting in found[:1]:
-            self._look(range(sighting.window - NEIGHBOURS, found[-1].window + NEIGHBOURS), sighting.offset_s * RATE)
+        more = found = self._look(windows, guess)
+        while more:
+            more = self._look(range(more[0].window - NEIGHBOURS, more[-1].window + NEIGHBOURS), guess)
         return bool(found)
 
     def _look(self, windows: Iterable[int], guess: float) -> list[Sighting]:

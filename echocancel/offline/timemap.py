@@ -16,7 +16,7 @@ from .survey import Survey
 FOLLOWED_S = 0.02  # the canceller follows a smaller change of offset by itself
 FOLLOWED_DRIFT = 5e-4
 CHANGE_COST = 1.5  # against the logarithms of the sightings' strengths
-REWIND_COST, REWIND_S = 8, 2.5  # no recorder goes back in the far end, but a repeat of its sound looks like that
+REWIND_COST, REWIND_S = 30, 2.5  # no recorder goes back in the far end, but a repeat of its sound looks like that
 CHAINS = 12
 RELIABLE = 20  # an echo whose sightings are usually this strong is not missed unless a voice hides it
 HIDDEN = 4

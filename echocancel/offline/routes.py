@@ -1,0 +1,90 @@
+"""Group ridges into routes. A pause moves a ridge, but the loudspeaker, room and mic that it went through stay."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from enum import Enum
+
+import numpy as np
+
+from .ridges import Ridge
+
+SAME_GAIN, SAME_SHAPE = 1.7, 0.9  # gaps between the gains of one route, as natural logarithms of power
+COMPARED = 30  # routes or ridges that each ridge is compared with, which keeps the time linear
+LOOP_S = 2.5  # the longest that a voice takes to come back
+CLOSE_S = 0.15  # a returned voice this near its echo looks like a part of it to a filter
+NEAR_S = 10  # between two ridges that may have to do with each other
+LEADING_STRENGTH, LEADS = 15, 2  # of a sighting whose voice has the turn; over the other ridge's
+BLEED_GAIN = 10  # each of two mics hears its own talker at least this much better than the other does
+
+
+class Verdict(Enum):
+    ECHO = "echo"
+    RETURNED_VOICE = "returned voice"
+    UNDECIDED = "undecided"
+
+
+@dataclass(eq=False)
+class Route:
+    ridges: list[Ridge] = field(default_factory=list)  # in order
+    whole: Ridge = field(default_factory=Ridge)  # their gains and signs together
+    odds: float = 0  # the logarithm of the odds that it is an echo
+    verdict: Verdict = Verdict.UNDECIDED
+    echoes: dict["Route", float] = field(default_factory=dict)  # that it comes before in a loop, by so many seconds
+
+
+def group(ridges: list[Ridge], loops: list[tuple[Ridge, Ridge]]) -> dict[Ridge, Route]:
+    """Each ridge joins the route whose gains are most like its own, but never that of its partner in a loop."""
+    partners = defaultdict(list)
+    for early, late in loops:
+        partners[early].append(late)
+        partners[late].append(early)
+    routes, route_of = list[Route](), dict[Ridge, Route]()
+    for ridge in sorted(ridges, key=lambda ridge: -ridge.weight):
+        barred = {route_of.get(partner) for partner in partners[ridge]}
+        distances = {route: distance(route.whole, ridge) for route in routes[:COMPARED] if route not in barred}
+        route = min(distances, key=distances.__getitem__, default=None)
+        if not route or distances[route] > 1:
+            routes.append(route := Route())
+        route_of[ridge] = route
+        route.whole.take_gains(ridge.gains, ridge.trust)
+        route.whole.signs, route.whole.weight = route.whole.signs + ridge.signs, route.whole.weight + ridge.weight
+    for ridge in ridges:
+        route_of[ridge].ridges.append(ridge)
+    return route_of
+
+
+def distance(one: Ridge, other: Ridge) -> float:
+    """Under 1 if they may have gone by the same route."""
+    gain, shape = one.gain_gap(other.gains, other.trust)
+    return float(np.hypot(gain / SAME_GAIN, shape / SAME_SHAPE))
+
+
+def near_pairs(ridges: list[Ridge]) -> list[tuple[Ridge, Ridge]]:
+    """Ridges that are near in time and in offset, the one with the lower offset first."""
+    pairs, recent = list[tuple[Ridge, Ridge]](), list[Ridge]()
+    for ridge in ridges:
+        recent = [other for other in recent if other.sightings[-1].end_s > ridge.sightings[0].start_s - NEAR_S]
+        for other in recent[-COMPARED:]:
+            if abs(apart_s := gap_s(other, ridge)) < LOOP_S:
+                pairs.append((other, ridge) if apart_s > 0 else (ridge, other))
+        recent.append(ridge)
+    return pairs
+
+
+def gap_s(early: Ridge, late: Ridge) -> float:
+    """From one offset to the other, when the second of the two ridges begins."""
+    window = max(early.sightings[0].window, late.sightings[0].window)
+    return late.offset_at(window) - early.offset_at(window)
+
+
+def take_turns(early: Ridge, late: Ridge) -> bool:
+    """The two voices of a loop do. A change of delay happens once, and two echoes sound together."""
+    first, second = ({one.window: one.strength for one in ridge.sightings} for ridge in (early, late))
+    if min(len(first), len(second)) < 2:
+        return False
+    if max(min(first), min(second)) >= min(max(first), max(second)):  # one turn each
+        return gap_s(early, late) < CLOSE_S and early.gain > BLEED_GAIN * late.gain
+    return all(
+        any(strength > max(LEADS * other.get(window, 0), LEADING_STRENGTH) for window, strength in own.items())
+        for own, other in ((first, second), (second, first))
+    )
