@@ -39,11 +39,15 @@ def draw_scene(seed: int, speech: Path | None = None, rooms: Path | None = None)
     random = np.random.default_rng(seed)
     seconds, paths = random.uniform(30, 70), sorted(rooms.rglob("*.*")) if rooms else ROOMS
     turns_s = np.cumsum([0, *random.uniform(2.5, 7, 30)])
-    turns = [(start, min(end, seconds)) for start, end in zip(turns_s, turns_s[1:], strict=False) if start < seconds - 1]
+    turns = [
+        (start, min(end, seconds)) for start, end in zip(turns_s, turns_s[1:], strict=False) if start < seconds - 1
+    ]
     local = turns[random.integers(2) :: 2]
     settings = {
         "far_pauses": tuple(local),
-        "talk": tuple((max(start + random.uniform(-1, 0.7), 0), end + random.uniform(-0.7, 0.7)) for start, end in local),
+        "talk": tuple(
+            (max(start + random.uniform(-1, 0.7), 0), end + random.uniform(-0.7, 0.7)) for start, end in local
+        ),
         "path": paths[random.integers(len(paths))],
         "erl_db": random.uniform(-3, 15),
         "delay_ms": random.uniform(15, 300),
@@ -74,9 +78,18 @@ def returned_voice(random: np.random.Generator, paths, seconds: float) -> dict:
     path, kind = paths[random.integers(len(paths))], random.choice(["call", "call", "monitor", "bleed"])
     headphones = {"speaker_off": ((0, seconds),)} if random.random() < 0.5 else {}
     if kind == "call":
-        return {"returned_db": random.uniform(-25, -3), "returned_ms": random.uniform(120, 1000), "returned_path": path} | headphones
+        return {
+            "returned_db": random.uniform(-25, -3),
+            "returned_ms": random.uniform(120, 1000),
+            "returned_path": path,
+        } | headphones
     if kind == "monitor":
-        return {"returned_db": random.uniform(-12, 0), "returned_ms": random.uniform(3, 40), "returned_path": None, "returned_plays": False} | headphones
+        return {
+            "returned_db": random.uniform(-12, 0),
+            "returned_ms": random.uniform(3, 40),
+            "returned_path": None,
+            "returned_plays": False,
+        } | headphones
     apart_ms, loss_db = random.uniform(2, 10), random.uniform(8, 20)
     bleed = {"delay_ms": apart_ms, "erl_db": loss_db, "talk_db": loss_db, "distortion": 0, "returned_plays": False}
     return bleed | {"returned_db": -loss_db, "returned_ms": apart_ms, "returned_path": path}
@@ -84,8 +97,13 @@ def returned_voice(random: np.random.Generator, paths, seconds: float) -> dict:
 
 def recorded(call: Call) -> Call:
     """Without the silence that makes up the length of a paused track."""
-    mic, far = (np.count_nonzero(recorder(np.ones(len(call.mic)), cuts, call.scene)) for cuts in (call.scene.mic_cuts, call.scene.far_cuts))
-    return replace(call, far=call.far[:far], **{name: getattr(call, name)[:mic] for name in ("mic", "echo", "near", "noise")})
+    mic, far = (
+        np.count_nonzero(recorder(np.ones(len(call.mic)), cuts, call.scene))
+        for cuts in (call.scene.mic_cuts, call.scene.far_cuts)
+    )
+    return replace(
+        call, far=call.far[:far], **{name: getattr(call, name)[:mic] for name in ("mic", "echo", "near", "noise")}
+    )
 
 
 def cells(audio):
@@ -104,7 +122,11 @@ def judge(scene: Scene) -> Result:
     out, summary = clean(call.mic, call.far, RATE)
     near, echo, noise, left = map(cells, (call.near, call.echo, call.noise, out - call.near - call.noise))
 
-    kept = (out[: len(near) * round(CELL_S * RATE)] * call.near[: len(near) * round(CELL_S * RATE)]).reshape(len(near), -1).mean(axis=1)
+    kept = (
+        (out[: len(near) * round(CELL_S * RATE)] * call.near[: len(near) * round(CELL_S * RATE)])
+        .reshape(len(near), -1)
+        .mean(axis=1)
+    )
     own_echo = cells(recorded(simulate(replace(scene, returned_db=None))).echo)  # the far talker's
     sums = [np.convolve(x, np.ones(VOICE_CELLS), "valid") for x in (near, kept, own_echo)]
     alone = (sums[0] > 0.1 * near.mean() * VOICE_CELLS) & (sums[2] < 1e-3 * sums[0])

@@ -1,6 +1,6 @@
 """Fit the weights by which `echocancel.offline.direction` tells a copy from its source.
 
-    python -m training.direction --speech DIR --rooms DIR --noise DIR
+python -m training.direction --speech DIR --rooms DIR --noise DIR
 """
 
 from pathlib import Path

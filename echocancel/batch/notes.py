@@ -1,4 +1,4 @@
-"""The note in an output's comment tag, which says what it was made from and what was found.
+"""The note in a WAV output, which says what it was made from and what was found.
 
 It appears in the same instant as the audio, so a run that is stopped at any point can be taken up again.
 """
@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ..errors import EchoCancelError
-from ..io.audiofile import comment_of
+from ..io.recording import note_of
 
 MARK = "echocancel "
 
@@ -30,6 +30,6 @@ def can_hold_note(path: Path) -> bool:
 
 def has_note(path: Path) -> bool:
     try:
-        return can_hold_note(path) and comment_of(path).startswith('{"' + MARK)
+        return can_hold_note(path) and note_of(path).startswith('{"' + MARK)
     except EchoCancelError:
         return False

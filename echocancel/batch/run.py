@@ -16,20 +16,20 @@ def run_jobs(
     jobs: Sequence[Job], options: Mapping[str, Any], *, replace: bool, workers: int | None, scheduler: str | None
 ) -> Generator[tuple[Job, Result], None, None]:
     """In the order in which they end. Close this to stop the workers."""
-    yield from ((job, Result("failed", job.fault)) for job in jobs if job.fault)
+    yield from ((job, Result("failed", [job.fault])) for job in jobs if job.fault)
     task, sound = partial(_attempt, options=options, replace=replace), [job for job in jobs if not job.fault]
     answers = run_on_cluster(task, sound, scheduler) if scheduler else run_locally(task, sound, workers or core_count())
     with closing(answers):
         for job, answer in answers:
-            yield job, Result("failed", f"{job.mic}: {answer.cause}") if isinstance(answer, Lost) else answer
+            yield job, Result("failed", [f"{job.mic}: {answer.cause}"]) if isinstance(answer, Lost) else answer
 
 
 def _attempt(job: Job, options: Mapping[str, Any], replace: bool) -> Result:
     try:
         return clean(job, options, replace)
     except EchoCancelError as error:
-        return Result("failed", str(error))
+        return Result("failed", [str(error)])
     except MemoryError:
-        return Result("failed", f"{job.mic}: there is not enough memory to clean it")
+        return Result("failed", [f"{job.mic}: there is not enough memory to clean it"])
     except Exception as error:
-        return Result("failed", f"{job.mic}: {error!r}")
+        return Result("failed", [f"{job.mic}: {error!r}"])

@@ -1,54 +1,63 @@
 """The work on one recording."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..errors import EchoCancelError
-from ..io.audiofile import comment_of, open_track, sample_type, write_track
 from ..io.output import make_folder
+from ..io.recording import Source, check_format, note_of, open_pair, write_cleaned
 from .jobs import Job
 from .notes import can_hold_note, fingerprint
 from .workers import check_still_wanted
 
+if TYPE_CHECKING:
+    from ..offline.files import FileCleaning
+
 
 class Result(NamedTuple):
     status: str  # cleaned, kept from an earlier run, or failed
-    note: str | None = None
-    seconds: float | None = None
-    delay_ms: float | None = None
-    drift_ppm: float | None = None
-    erle_db: float | None = None
+    notes: Sequence[str] = ()  # the error, or any warnings
+    events: Sequence[str] = ()
+    figures: Sequence[float | None] = ()  # length, delay, drift, echo removed, time not cleaned, realignments
 
 
 def clean(job: Job, options: Mapping[str, Any], replace: bool) -> Result:
-    from ..offline import Cleaning
+    from ..offline.files import FileCleaning
 
     check_still_wanted()
-    mic, far = open_track(job.mic, job.choices.mic_channels), open_track(job.far, job.choices.far_channels)
-    source = fingerprint(job.mic, job.far, [options, job.choices])
+    choices = job.choices
+    mic, far = (
+        Source(job.mic, choices.mic_channels, choices.mic_track),
+        Source(job.far, choices.far_channels, choices.far_track),
+    )
+    open_pair(mic, far)  # refuses what is not a regular audio file, before it is read for its hash
+    source = fingerprint(job.mic, job.far, [options, choices])
     with suppress(ValueError, KeyError, TypeError):
-        return Result("kept", *json.loads(comment_of(job.out))[source])
+        return Result("kept", *json.loads(note_of(job.out))[source])
     if job.out.exists() and not replace:
         raise EchoCancelError(f"{job.out} {_why_not_kept(job.out)}; pass --force to replace it")
-    cleaning, found = Cleaning(mic, far, **options), list[Any]()
+    check_format(job.out, [mic])
+    cleaning = FileCleaning(mic, far, lambda _: check_still_wanted(), **options)
+    result = cache(partial(_result, cleaning))
 
-    def comment() -> str:
-        stats = cleaning.stats
-        figures = stats[:3] if stats.echo_found else ()
-        found.extend([cleaning.doubt(job.mic.name, job.far.name), mic.frames / mic.rate, *figures])
-        return json.dumps({source: found})
+    def note() -> str:
+        return json.dumps({source: result()[1:]})
 
     make_folder(job.out.parent)
-    out = cleaning.out().watched(lambda _: check_still_wanted())
-    write_track(
-        job.out, out, sample_type(job.mic), replace=replace, comment=comment if can_hold_note(job.out) else None
+    write_cleaned(job.out, [(mic, cleaning.out)], replace=replace, note=note if can_hold_note(job.out) else None)
+    return result()
+
+
+def _result(cleaning: "FileCleaning") -> Result:
+    summary = cleaning.summary()
+    figures = *summary[:4], summary.uncleaned_s, summary.realignments
+    return Result(
+        "cleaned", [*cleaning.warnings, *filter(None, [summary.warning])], list(map(str, summary.events)), figures
     )
-    if not found:
-        comment()
-    return Result("cleaned", *found)
 
 
 def _why_not_kept(out: Path) -> str:

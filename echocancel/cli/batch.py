@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import closing
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,7 +18,14 @@ if TYPE_CHECKING:
     from ..batch.jobs import Job, Plan
     from ..batch.work import Result
 
-FIGURES = {"Length": "{:.1f} s", "Delay": "{:.1f} ms", "Drift": "{:+z.0f} ppm", "Echo removed": "{:.0f} dB"}
+FIGURES = {
+    "Length": "{:.1f} s",
+    "Delay": "{:.1f} ms",
+    "Drift": "{:+z.0f} ppm",
+    "Echo removed": "{:z.0f} dB",
+    "Not cleaned": "{:.1f} s",
+    "Realigned": "{}",
+}
 
 
 def batch(
@@ -73,18 +81,22 @@ def _report(plan: "Plan", results: Mapping["Job", "Result"], output: Path) -> No
     jobs = [job for job in plan.jobs if job in results]
     rows = [["Recording", "Result", *FIGURES]]
     for job in jobs:
-        status, _, *figures = results[job]
-        cells = ("-" if x is None else form.format(x) for form, x in zip(FIGURES.values(), figures, strict=True))
-        rows.append([job.name, status, *cells])
+        figures = zip_longest(FIGURES.values(), results[job].figures)
+        rows.append([job.name, results[job].status, *("-" if x is None else form.format(x) for form, x in figures)])
     say_table(rows)
     for job in jobs:
-        if results[job].note:
-            tell(f"{'error' if results[job].status == 'failed' else 'warning'}: {job.name}: {results[job].note}")
+        for event in results[job].events:
+            say(f"{job.name}: {event}")
+    for job in jobs:
+        for note in results[job].notes:
+            tell(f"{'error' if results[job].status == 'failed' else 'warning'}: {job.name}: {note}")
     _name_unused(plan)
     counts = Counter(results[job].status for job in jobs)
     totals = [f"{counts['cleaned']} cleaned", f"{counts['kept']} kept from before", f"{counts['failed']} failed"]
     if unfinished := len(plan.jobs) - len(jobs):
         totals.append(f"{unfinished} not finished")
+    if doubtful := sum(bool(results[job].notes) and results[job].status != "failed" for job in jobs):
+        totals.append(f"{doubtful} with warnings")
     if plan.unused:
         totals.append(f"{len(plan.unused)} audio file{'s' * (len(plan.unused) > 1)} not used")
     say(f"{', '.join(totals)}, in {output}")

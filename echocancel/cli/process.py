@@ -1,48 +1,97 @@
 """`echocancel process`"""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from ..errors import EchoCancelError
-from .options import Denoise, FilterName, Force, NoSuppress
+from .options import Denoise, FarChannels, FarTrack, FilterName, Force, MicChannels, MicTrack, NoSuppress, Offset
 from .terminal import progress, say, tell
 
-Channels = list[int] | None
+if TYPE_CHECKING:
+    from ..io.recording import Source
+    from ..offline import Summary
 
 
 def process(
     mic: Annotated[Path, Argument(metavar="MIC", help="What the microphone heard.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="OUT", help="The cleaned mic, such as out.wav.")],
+    outputs: Annotated[
+        list[Path], Option("--output", "-o", metavar="OUT", help="The cleaned mic. With --both, it may be given twice.")
+    ],
     far: Annotated[Path | None, Argument(metavar="FAR", help="What the loudspeaker played, if not in MIC.")] = None,
-    mic_channel: Annotated[Channels, Option(metavar="N", help="Use this channel of MIC, from 1. Repeatable.")] = None,
-    far_channel: Annotated[Channels, Option(metavar="N", help="Use this channel of FAR, from 1. Repeatable.")] = None,
+    mic_channels: MicChannels = None,
+    far_channels: FarChannels = None,
+    mic_track: MicTrack = None,
+    far_track: FarTrack = None,
+    offset_s: Offset = None,
+    both: Annotated[bool, Option("--both", help="Clean each of the two tracks of the other.")] = False,
     filter: FilterName = "subband",
     no_suppress: NoSuppress = False,
     denoise: Denoise = False,
     force: Force = False,
 ) -> None:
     """Remove the echo from a recording."""
-    from ..io.audiofile import open_track, sample_type, write_track
     from ..io.output import check_output
+    from ..io.recording import Source, check_format, write_cleaned
 
-    if far is None and not (mic_channel and far_channel):
-        raise EchoCancelError("give a FAR file, or --mic-channel and --far-channel for one file that holds both")
-    far = far or mic
-    mic_track, far_track = open_track(mic, mic_channel or ()), open_track(far, far_channel or ())
-    check_output(output, replace=force, inputs=(mic, far))
+    pair = Source(mic, tuple(mic_channels or ()), mic_track), Source(far or mic, tuple(far_channels or ()), far_track)
+    if far is None:
+        pair = _split(*pair, both=both)
+    sides = [(*pair, offset_s), (*pair[::-1], offset_s and -offset_s)][: 1 + both]
+    if len(outputs) > len(sides):
+        raise EchoCancelError("give one output, or two with --both")
+    if len(outputs) > len({output.resolve() for output in outputs}):
+        raise EchoCancelError("the two outputs need different names")
+    parts = [[0], [1]] if len(outputs) == 2 else [list(range(len(sides)))]  # the sides that each output holds
+    for output, part in zip(outputs, parts, strict=True):
+        check_output(output, replace=force, inputs=[source.path for source in pair])
+        check_format(output, [pair[side] for side in part])
 
-    from ..offline import Cleaning
+    from ..offline.files import FileCleaning
 
-    cleaning = Cleaning(mic_track, far_track, filter=filter, suppress=not no_suppress, denoise=denoise)
-    with progress("Cleaning", mic_track.frames) as advance:
-        write_track(output, cleaning.out().watched(advance), sample_type(mic), replace=force)
-    say(f"Wrote {output} ({mic_track.frames / mic_track.rate:.1f} s)")
-    if (stats := cleaning.stats).echo_found:
-        say(f"  delay         {stats.delay_ms:.1f} ms")
-        say(f"  drift         {round(stats.drift_ppm):+} ppm")
-    if stats.erle_db is not None:
-        say(f"  echo removed  about {stats.erle_db:.0f} dB while only the far end talks")
-    if doubt := cleaning.doubt(str(mic), str(far)):
-        tell(f"warning: {doubt}")
+    options = {"filter": filter, "suppress": not no_suppress, "denoise": denoise, "both_ways": both}
+    with progress("Cleaning", len(sides)) as advance:
+        cleanings = [FileCleaning(own, other, advance, offset_s=lag_s, **options) for own, other, lag_s in sides]
+        for output, part in zip(outputs, parts, strict=True):
+            write_cleaned(output, [(cleanings[side].source, cleanings[side].out) for side in part], replace=force)
+    summaries = [cleaning.summary() for cleaning in cleanings]
+    for output, part in zip(outputs, parts, strict=True):
+        say(f"Wrote {output} ({max(summaries[side].seconds for side in part):.1f} s)")
+        for side in part:
+            _show(summaries[side], f"{pair[side]}:" if both else None)
+    for warning in cleanings[0].warnings:
+        tell(f"warning: {warning}")
+    for source, summary in zip(pair, summaries, strict=False):
+        if summary.warning:
+            tell(f"warning: {f'{source}: ' * both}{summary.warning}")
+
+
+def _split(mic: "Source", far: "Source", *, both: bool) -> tuple["Source", "Source"]:
+    """One file holds the two signals. With `both`, its two channels need no names."""
+    from ..io.recording import open_source
+
+    if mic.track and far.track and mic.track != far.track:
+        return mic, far
+    if mic.channels and far.channels:
+        return replace(mic, track=mic.track or far.track), replace(far, track=far.track or mic.track)
+    channels = open_source(mic, "--mic-track, and the other with --far-track")[0].channels
+    if both and channels == 2 and not (mic.channels or far.channels):
+        return replace(mic, channels=(1,)), replace(mic, channels=(2,))
+    raise EchoCancelError(
+        "give a FAR file; or for one file that holds both, --mic-channel and --far-channel, or --mic-track and --far-track"
+    )
+
+
+def _show(summary: "Summary", heading: str | None) -> None:
+    if heading:
+        say(heading)
+    if summary.delay_ms is not None:
+        say(f"  delay         {summary.delay_ms:.1f} ms{' at first' * bool(summary.realignments)}")
+    if summary.drift_ppm is not None:
+        say(f"  drift         {round(summary.drift_ppm):+} ppm")
+    if summary.erle_db is not None:
+        say(f"  echo removed  {summary.erle_db:z.0f} dB while only the far end talks")
+    for event in summary.events:
+        say(f"  {event}")

@@ -94,7 +94,9 @@ def simulate(
     elif fade_s:
         raise EchoCancelError("--fade-s needs a --path-change")
     given = {name: value for name, value in settings.items() if value is not None}
-    scene = Scene(**given | ({"returned_path": None} if returned_path == "none" else {}))
+    if returned_path == "none":
+        given["returned_path"] = None
+    scene = Scene(**given)
     check_folder(folder)
     call = make_call(scene)
     runs: dict[str, dict[str, Any]] = {

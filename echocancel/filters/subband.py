@@ -203,7 +203,9 @@ def learn_shared(core: Record, tiles: Records, link: Record, frames: Frames, ban
         put(bands[t].clipped, power(unclipped - get(bands[t].mic)))
         if t < VOICE_TILES:
             noise = get(tile.doubt) + larger(get(tile.slow.near_power), 0.5 * power(error)) + TINY
-            shared.observe(core.shared, tile.slopes, error, 0.3 * (1 - link.is_frozen) / noise)  # frames and bands overlap
+            shared.observe(
+                core.shared, tile.slopes, error, 0.3 * (1 - link.is_frozen) / noise
+            )  # frames and bands overlap
     shared.solve(core.shared)
 
 

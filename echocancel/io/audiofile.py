@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import EchoCancelError
@@ -10,7 +10,6 @@ from ..samples import Floats
 from ..track import Track
 from .decoders import open_stored
 from .output import new_file
-from .sndfile_reader import read_note
 from .sndfile_writer import write_audio, writing
 
 
@@ -23,19 +22,9 @@ def open_track(path: Path, channels: Sequence[int] = ()) -> Track:
     return track
 
 
-def sample_type(path: Path) -> str:
-    return open_stored(path, None, None).sample_type or "PCM_16"
-
-
-def comment_of(path: Path) -> str:
-    return read_note(path)
-
-
-def write_track(
-    path: Path, track: Track, subtype: str = "FLOAT", *, replace: bool = False, comment: Callable[[], str] | None = None
-) -> None:
+def write_track(path: Path, track: Track, subtype: str = "FLOAT", *, replace: bool = False) -> None:
     """Write in the format of libsndfile's that the name's ending asks for, with `subtype` or the nearest to it."""
-    write_audio(path, track, subtype, replace=replace, tags={}, note=comment)
+    write_audio(path, track, subtype, replace=replace, tags={})
 
 
 def start_audio(path: Path, rate: int, channels: int) -> None:

@@ -25,6 +25,10 @@ class Source:
     channels: tuple[int, ...] = ()  # counted from 1; empty is all
     track: int | None = None  # counted from 1
 
+    def __str__(self) -> str:
+        track = [f"track {self.track}"] * bool(self.track)
+        return ", ".join([self.path.name, *track, *(f"channel {channel}" for channel in self.channels)])
+
 
 class Pair(NamedTuple):
     mic: Track

@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import EchoCancelError
 from ..io.session import open_session
 from ..limits import check_rate
-from ..offline import Cleaning
+from ..offline.cleaning import Cleaning
 from ..samples import Audio, check_audio, decibels
 from ..track import Track
 from . import figures

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..offline import Cleaning
 from ..samples import Audio, decibels
+from .reference import Reference
 from .result import Jump
 from .survey import BANDS
 from .talk import SURE, moving_sum
@@ -46,13 +46,12 @@ def convergence_frames(values: Mapping[str, Audio], far_only: Audio) -> int | No
     return int(np.argmax(erle_db > np.median(erle_db) - 3))
 
 
-def delay_track_ms(reference: Cleaning, frames: int) -> Audio:
+def delay_track_ms(reference: Reference, frames: int) -> Audio:
     """By frame. Stray values, from a reflection that was briefly the strongest, are smoothed away."""
-    known = [(i, stats.delay_ms) for i, stats in enumerate(reference.history) if stats.delay_ms is not None]
-    blocks, delays_ms = np.array(known).T
+    known = [(end, stats.delay_ms) for end, stats in reference.found.items()]
+    ends, delays_ms = np.array(known).T
     steady = np.median(sliding_window_view(np.pad(delays_ms, 1, "edge"), 3), axis=1)
-    block_of_frame = np.arange(frames) * reference.frame_length // reference.block_frames
-    return steady[np.minimum(np.searchsorted(blocks, block_of_frame), len(blocks) - 1)]
+    return steady[np.minimum(np.searchsorted(ends, np.arange(frames), "right"), len(ends) - 1)]
 
 
 def find_jumps(delays_ms: Audio, frame_s: float) -> tuple[Jump, ...]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..offline.offset import find_offset
+from ..offline.survey import survey
 from ..track import Cursor, Track
 
 REACH_S = 1
@@ -12,8 +12,8 @@ CLEAR = 8  # a peak, in standard deviations
 
 def find_latency(mic: Track, out: Track) -> int | None:
     """In samples; None if the two have nothing in common."""
-    if (latency := _near(0, mic, out)) is None and (offset := find_offset(out, mic)):
-        return _near(round(offset.delay_s * mic.rate), mic, out)
+    if (latency := _near(0, mic, out)) is None and (ridges := survey(out, mic).ridges):
+        return _near(round(ridges[0].sightings[0].offset_s * mic.rate), mic, out)
     return latency
 
 

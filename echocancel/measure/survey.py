@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..framing import OVERLAP
-from ..offline import Cleaning
 from ..samples import Audio, Floats
 from ..track import Cursor, Track
+from .reference import Reference
 
 BANDS = 160  # up to 8 kHz
 GROUP = 4  # bands that are judged together for the voice
@@ -28,13 +28,13 @@ class Survey:
     frame_s: float
     values: dict[str, Audio]  # by frame: the power of each signal, and what `_mic_faults` and `_voice` give
     spectrograms: dict[str, Audio]
-    reference: Cleaning
+    reference: Reference
 
 
 def survey(tracks: Mapping[str, Track], latency: int, advance: Callable[[float], None]) -> Survey:
     """All tracks are mono and at one rate. `out` is `latency` samples late."""
     mic = tracks["mic"]
-    reference = Cleaning(mic, tracks["far"], suppress=False)
+    reference = Reference(mic, tracks["far"])
     frame = reference.frame_length
     cursors = {name: Cursor(track) for name, track in {**tracks, "rest": replace(mic, blocks=reference.blocks)}.items()}
     frames = max(min(mic.frames, tracks["out"].frames - latency) // frame, 1)
@@ -68,9 +68,7 @@ def survey(tracks: Mapping[str, Track], latency: int, advance: Callable[[float],
             advance(count / frames)
 
     joined = {name: np.concatenate(parts) for name, parts in values.items()}
-    # The canceller's hops end half a frame after the samples that they speak of.
-    evidence = np.concatenate([*reference.talk_evidence, np.zeros(2 * OVERLAP)])[OVERLAP // 2 :]
-    joined["evidence"] = evidence[: frames * OVERLAP].reshape(frames, OVERLAP).mean(axis=1)
+    joined["evidence"] = reference.talk_evidence[: frames * OVERLAP].reshape(frames, OVERLAP).mean(axis=1)
     spectrograms = {name: np.concatenate(parts) for name, parts in columns.items()}
     return Survey(frame, frame / mic.rate, joined, spectrograms, reference)
 

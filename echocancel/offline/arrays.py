@@ -50,5 +50,6 @@ def cancel_both(
 
     `offset_s` is by how much `first` comes after `second`. The other options are `cancel`'s.
     """
-    back_s = None if offset_s is None else -offset_s
-    return cancel(first, second, rate, offset_s=offset_s, **options), cancel(second, first, rate, offset_s=back_s, **options)
+    options |= {"both_ways": True}
+    cleaned_first = cancel(first, second, rate, offset_s=offset_s, **options)
+    return cleaned_first, cancel(second, first, rate, offset_s=offset_s and -offset_s, **options)

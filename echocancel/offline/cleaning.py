@@ -13,13 +13,13 @@ from ..canceller import EchoCanceller
 from ..errors import EchoCancelError
 from ..samples import Floats
 from ..track import Cursor, Track
-from .routes import Verdict
 from .direction import is_near, judge
 from .edges import place_edges
 from .feeder import Feeder, Step
 from .reference import clean_reference
 from .ridges import Sighting
 from .room_noise import room_noise
+from .routes import Verdict
 from .spectra import LEVEL_S
 from .survey import survey
 from .timemap import Stretch, find_stretches
@@ -29,7 +29,10 @@ TRIAL_GAIN = 0.25  # the power that a trial must get the mic down to
 
 
 class Cleaning:
-    """`offset_s` is where the first echo lies. `advance` is told each share of the search. The rest is the canceller's."""
+    """`offset_s` is where the first echo lies. If the tracks are cleaned `both_ways`, it is only where to look.
+
+    `advance` is told each share of the search. The other options are the canceller's.
+    """
 
     def __init__(
         self,
@@ -37,6 +40,7 @@ class Cleaning:
         far: Track,
         offset_s: float | None = None,
         advance: Callable[[float], None] = lambda _: None,
+        both_ways: bool = False,
         **options: Any,
     ) -> None:
         self.mic, self.far = mic, far
@@ -45,9 +49,10 @@ class Cleaning:
             raise EchoCancelError(f"far has {far.channels} channels, not {channels}")
         _check_offset(offset_s, mic, far)
         self.survey = survey(mic, far, offset_s or 0, advance)
-        self.routes = judge(self.survey, offset_s)
+        given_s = None if both_ways else offset_s
+        self.routes = judge(self.survey, given_s)
         echoes = [ridge for route in self.routes if route.verdict is Verdict.ECHO for ridge in route.ridges]
-        if offset_s is not None and (given := [ridge for ridge in echoes if is_near(ridge, offset_s)]):
+        if given_s is not None and (given := [ridge for ridge in echoes if is_near(ridge, given_s)]):
             first = min(ridge.sightings[0] for ridge in given)
             echoes = [ridge for ridge in echoes if ridge in given or ridge.sightings[0] > first]
         self.stretches = place_edges(find_stretches(echoes, self.survey), mic, far)

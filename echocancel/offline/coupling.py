@@ -25,7 +25,7 @@ class Coupling:
 
     def gains(self) -> tuple[Floats, Floats]:
         """By band: the natural logarithm of the mic's power over the far end's, and how far to trust it."""
-        return _bands(self._bin_gains()) / BAND_BINS, np.square(_bands(self._coherence))
+        return _bands(self._bin_gains()) / np.float32(BAND_BINS), np.square(_bands(self._coherence))
 
     def presence(self) -> tuple[Floats, Floats]:
         """By frame: how well the two match, and how well they would with a clean copy."""

@@ -8,27 +8,39 @@ offset is the echo, whenever the recorders started: the loop from one to the oth
 import numpy as np
 
 from .ridges import FULL_STRENGTH, Ridge
-from .routes import CLOSE_S, LOOP_S, NEAR_S, Route, Verdict, distance, gap_s, group, near_pairs, take_turns
+from .routes import (
+    CLOSE_S,
+    LOOP_S,
+    NEAR_S,
+    REFLECTION_S,
+    Route,
+    Verdict,
+    distance,
+    gap_s,
+    group,
+    near_pairs,
+    take_turns,
+)
 from .spectra import LEVEL_S, WINDOW_S
 from .survey import Survey
 
 SIGN_WEIGHTS = np.array([2.4, 12.3, -11.6, -2.5, 7.1])  # for `coupling.SIGNS`; training/direction.py fits them
-LIVE_S = -0.001, 2.0  # the delays of an echo, when both recorders start together
+LIVE_S = -0.0002, 2.0  # the delays of an echo, when both recorders start together
 LIVE_ODDS = 4  # for such an offset; half as much for a dry copy, which may be a monitor mix
 LEADING_ODDS = -1  # for an offset just under those
 LOOP_ODDS = 4
 OWN_SOUND_ODDS = 4  # at most
-GIVEN_ODDS = 30  # for the offset that the user gave
-DECIDED_ODDS = 0.5
+GIVEN_ODDS = 10  # for the offset that the user gave
+VOICE_ODDS, ECHO_ODDS = -3, 0.5  # between these, the sound is left alone and the summary says so
 
 SURE_SAME = 0.3  # a distance between two ridges at which it is the delay that takes turns, and not the talkers
-REFLECTION_S, FAINT = 0.1, 0.3  # a route this near another, with under this share of its weight, is a part of it
+FAINT = 0.3  # a route beside another, with under this share of its weight, is a reflection of it
 OWN_SOUND = 30  # a window with this many times the power that the other track explains
 SAME_TIME_S, SAME_LEVEL = 1e-4, 0.1
 
 
-def judge(survey: Survey, given_offset_s: float | None = None) -> list[Route]:
-    """Every ridge, in a route with a verdict."""
+def judge(survey: Survey, given_offset_s: float | None) -> list[Route]:
+    """Every ridge, in a route with a verdict. The first that is near `given_offset_s` is taken for an echo."""
     pairs = near_pairs(survey.ridges)
     loops = [(early, late) for early, late in pairs if take_turns(early, late) and not _is_one_echo(early, late)]
     route_of = group(survey.ridges, loops)
@@ -37,8 +49,9 @@ def judge(survey: Survey, given_offset_s: float | None = None) -> list[Route]:
     for early, late in sorted(loops, key=lambda pair: min(ridge.weight for ridge in pair)):  # the clearest comes last
         voice, echo = route_of[early], route_of[late]
         if _room_odds(voice.whole) < LOOP_ODDS:
-            priors[voice], priors[echo] = -LOOP_ODDS, LOOP_ODDS
-            voice.echoes[echo] = gap_s(early, late)
+            priors[voice], voice.echoes[echo] = -LOOP_ODDS, gap_s(early, late)
+            if distance(early, late) > SURE_SAME:  # or else both may be repeats of one sound
+                priors[echo] = LOOP_ODDS
     if given_offset_s is not None:
         given = [route_of[ridge] for ridge in survey.ridges if is_near(ridge, given_offset_s)]
         priors |= dict.fromkeys([route for route in given if not route.echoes][:1], GIVEN_ODDS)
@@ -48,8 +61,12 @@ def judge(survey: Survey, given_offset_s: float | None = None) -> list[Route]:
         if gap_s(early, late) < REFLECTION_S and route_of[late] not in route_of[early].echoes:
             _adopt(*sorted((route_of[early], route_of[late]), key=lambda route: route.whole.weight))
     for route in routes:
-        if abs(route.odds) > DECIDED_ODDS and not is_duplicate(route):
-            route.verdict = Verdict.ECHO if route.odds > 0 else Verdict.RETURNED_VOICE
+        if route.odds > ECHO_ODDS and not is_duplicate(route):
+            route.verdict = Verdict.ECHO
+    for route in routes:
+        has_echo = any(echo.verdict is Verdict.ECHO for echo in route.echoes)
+        if route.odds < (ECHO_ODDS if has_echo else VOICE_ODDS):
+            route.verdict = Verdict.RETURNED_VOICE
     return routes
 
 
@@ -79,7 +96,8 @@ def _offset_odds(route: Route, first: Ridge) -> float:
     offset_s = route.ridges[0].sightings[0].offset_s
     if abs(first.sightings[0].offset_s) > LOOP_S or not -LOOP_S < offset_s < LIVE_S[1]:
         return 0
-    return LEADING_ODDS if offset_s < LIVE_S[0] else LIVE_ODDS / (1 + route.whole.is_dry)
+    is_mixed_in = route.whole.is_dry and abs(offset_s) < SAME_TIME_S and route.whole.gain > 1
+    return LEADING_ODDS if offset_s < LIVE_S[0] or is_mixed_in else LIVE_ODDS / (1 + route.whole.is_dry)
 
 
 def _own_sound(route: Route, survey: Survey) -> float:

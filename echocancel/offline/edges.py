@@ -29,11 +29,17 @@ def place_edges(stretches: list[Stretch], mic: Track, far: Track) -> list[Stretc
         if before and before.end_s < math.inf:
             ending = _Evidence(before.sightings[-1], *cursors)
             before.matched_s = before.matched_s[0], ending.last_s(-PAUSE_BONUS)
-            before.end_s = max(min(ending.last_s(PAUSE_BONUS), before.matched_s[1] + FAINT_S) + MARGIN_S, before.start_s)
+            before.end_s = max(
+                min(ending.last_s(PAUSE_BONUS), before.matched_s[1] + FAINT_S) + MARGIN_S, before.start_s
+            )
         if after and after.start_s > 0:
             starting = _Evidence(after.sightings[0], *cursors)
             after.matched_s = max(starting.first_s(-PAUSE_BONUS), 0), after.matched_s[1]
             after.start_s = max(max(starting.first_s(PAUSE_BONUS), after.matched_s[0] - FAINT_S) - MARGIN_S, 0)
+        if before and after and (pause_s := after.first_offset_s - before.last_offset_s) > 0:
+            # What the far track holds once is not fed twice, unless it was heard twice.
+            after.start_s = max(after.start_s, min(before.matched_s[1] + pause_s, after.matched_s[0] - MARGIN_S))
+            before.end_s = min(before.end_s, max(after.matched_s[0] - pause_s, before.matched_s[1] + MARGIN_S))
         if before and after and ending and starting and before.end_s > after.start_s:
             times_s = np.arange(after.start_s, before.end_s, HOP_S)
             best_s = times_s[np.argmax(ending.up_to(times_s) - starting.up_to(times_s))]
@@ -61,4 +67,4 @@ class _Evidence:
         return float(self._times_s[np.cumsum(self._values + bonus).argmax()])
 
     def up_to(self, times_s: Audio) -> Audio:
-        return np.interp(times_s, self._times_s, np.cumsum(self._values))
+        return np.asarray(np.interp(times_s, self._times_s, np.cumsum(self._values)))

@@ -30,7 +30,7 @@ class Step(NamedTuple):
     position: int  # in the mic, of the first frame of `out`
     out: Floats
     stats: Stats  # with the delay between the two tracks
-    talk_evidence: Floats  # by hop, half a frame ahead of `out`
+    talk_evidence: Floats  # by hop, from half a frame after the start of `out`
 
 
 class Schedule(NamedTuple):
@@ -52,15 +52,13 @@ class _Tracks(NamedTuple):
 class Feeder:
     """The tracks are at one rate."""
 
-    def __init__(
-        self, canceller: EchoCanceller, mic: Track, far: Track, schedule: Schedule | None
-    ) -> None:
+    def __init__(self, canceller: EchoCanceller, mic: Track, far: Track, schedule: Schedule | None) -> None:
         self._canceller, self._rate, self._length, self._schedule = canceller, mic.rate, mic.frames, schedule
         self._tracks, self._ahead = (
             _Tracks(Cursor(mic, lookback=2 * mic.rate), Cursor(far, lookback=4 * mic.rate)) for _ in range(2)
         )
         self._shift = 0  # frames by which the far end is fed late
-        self._far_end = -math.inf  # from here on, the far end is fed as silence
+        self._far_start = self._far_end = -math.inf  # outside these, the far end is fed as silence
         self._sighted_until = 0
 
     def steps(self, stretches: list[Stretch]) -> Iterator[Step]:
@@ -72,10 +70,12 @@ class Feeder:
             if start < end:
                 self._rehearse(stretch, before, start)
                 yield from self._clean(stretch, start, end)
-                before = stretch.sightings[-1]
+                before = stretch
 
-    def _rehearse(self, stretch: Stretch, before: Sighting | None, start: int) -> None:
+    def _rehearse(self, stretch: Stretch, last: Stretch | None, start: int) -> None:
         """Move to the stretch's offset and learn from its first seconds of echo, so that it is clean from its start."""
+        before = last.sightings[-1] if last else None
+        follows_gap = stretch.start_s > (last.end_s if last else 0)
         usable = (one for one in stretch.sightings if self._allowed((one.start_s + one.end_s) / 2)[0])
         firsts = list(islice(usable, REHEARSED_SIGHTINGS)) or stretch.sightings
         good = next(one for one in firsts if one.strength >= 0.2 * max(other.strength for other in firsts))
@@ -83,6 +83,7 @@ class Feeder:
         end_s = min(first / self._rate + (REHEARSAL_S if before else FIRST_REHEARSAL_S), stretch.end_s)
         end = max(min(self._frames(end_s), self._length), first)
         self._align(good, first, before, start)
+        self._far_start = (stretch.start_s - stretch.first_offset_s) * self._rate if follows_gap else -math.inf
         self._far_end = (stretch.end_s - stretch.last_offset_s) * self._rate
         self._sighted_until = self._frames(stretch.sightings[-1].end_s)
         self._run_up(self._ahead, first, FRAME_S)
@@ -145,8 +146,10 @@ class Feeder:
 
     def _played(self, tracks: _Tracks, position: int, frames: int) -> Floats:
         played = np.zeros((frames, self._canceller.far_channels), np.float32)
-        if sounding := int(min(max(self._far_end + self._shift - position, 0), frames)):
-            played[:sounding] = tracks.far.read(position - self._shift, sounding)
+        start = position - self._shift
+        first, end = (int(min(max(limit - start, 0), frames)) for limit in (self._far_start, self._far_end))
+        if first < end:
+            played[first:end] = tracks.far.read(start + first, end - first)
         return played
 
     def _blocks(self, start: int, end: int) -> Iterator[tuple[int, int]]:

@@ -7,8 +7,8 @@ import soxr
 
 from ..samples import Floats
 from .cleaning import Cleaning
-from .routes import Verdict
 from .ridges import WOBBLE_S, Sighting
+from .routes import Verdict
 from .sketch import Sketch
 from .spectra import BLOCK, BLOCK_WINDOWS, RATE, SILENT, WINDOW, WINDOW_S, powers, spectra, waveform, whitening
 from .survey import sight
@@ -26,7 +26,7 @@ class LeakFinder:
         self.leaks: list[Sighting] = []
         self._stretches, self._far = cleaning.stretches, Sketch(cleaning.far, KEPT_S)
         self._starts_s = [stretch.start_s for stretch in cleaning.stretches]
-        voices = [route for route in cleaning.routes if route.verdict is Verdict.RETURNED_VOICE]
+        voices = [route for route in cleaning.routes if route.verdict is not Verdict.ECHO]
         self._voice_windows = {one.window for route in voices for ridge in route.ridges for one in ridge.sightings}
         self._resampler = soxr.ResampleStream(cleaning.mic.rate, RATE, 2)
         self._pending, self._window = np.zeros((0, 2), np.float32), 0

@@ -12,9 +12,9 @@ import numpy as np
 from ..canceller import EchoCanceller
 from ..samples import Floats
 from ..track import Track
-from .routes import CLOSE_S, Route, Verdict
 from .feeder import Feeder, Schedule
 from .ridges import FULL_STRENGTH, Sighting
+from .routes import CLOSE_S, Route, Verdict
 from .spectra import LEVEL_S, WINDOW_S
 from .timemap import Stretch
 from .turns import Turns, widened
@@ -24,7 +24,9 @@ PLAYED_SHARE = 0.3  # of the voice's windows, in which its echo then shows
 SAME_GAP_S = 0.03
 
 
-def clean_reference(mic: Track, far: Track, routes: list[Route], stretches: list[Stretch]) -> tuple[Track, Schedule | None]:
+def clean_reference(
+    mic: Track, far: Track, routes: list[Route], stretches: list[Stretch]
+) -> tuple[Track, Schedule | None]:
     """The far end to cancel with, and how. The tracks are at one rate, and `stretches` are the echo's."""
     voices = [route for route in routes if route.verdict is not Verdict.ECHO and _gaps_s(route)]
     returns = sorted((one for route in voices for one in _beside(stretches, route)), key=lambda one: one.start_s)
@@ -73,6 +75,10 @@ def _beside(stretches: list[Stretch], route: Route) -> Iterator[Stretch]:
     sightings = sorted(one for ridge in route.ridges for one in ridge.sightings)
     for stretch in stretches:
         first, end = (bisect_left(sightings, (at_s,)) for at_s in (stretch.start_s - WINDOW_S, stretch.end_s))
-        own = [one for one in sightings[first:end] if abs(stretch.offset_at(one.window) - gap_s - one.offset_s) < SAME_GAP_S]
+        own = [
+            one
+            for one in sightings[first:end]
+            if abs(stretch.offset_at(one.window) - gap_s - one.offset_s) < SAME_GAP_S
+        ]
         guessed = [Sighting(one.start_s, one.offset_s - gap_s, 0) for one in stretch.sightings]
         yield Stretch(own or guessed, route.whole.gain, stretch.start_s, stretch.end_s)

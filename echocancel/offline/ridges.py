@@ -82,7 +82,7 @@ class Ridge:
 
     def take_gains(self, gains: Floats, trust: Floats) -> None:
         self.trust = self.trust + trust + np.float32(1e-12)
-        self.gains = self.gains + (gains - self.gains) * trust / self.trust
+        self.gains = (self.gains + (gains - self.gains) * trust / self.trust).astype(np.float32)
 
 
 class Linker:
@@ -122,4 +122,6 @@ def _distance(ridge: Ridge, sighting: Sighting, gains: tuple[Floats, Floats]) ->
     if not windows or distance >= 1:
         return math.inf
     is_another = step_s > WOBBLE_S / 2 and ridge.is_certain and abs(ridge.gain_gap(*gains)[0]) > GAIN_STEP
-    return math.inf if is_another and sighting.strength > FULL_STRENGTH / 2 else (distance + 1 / len(ridge.sightings)) / 2
+    return (
+        math.inf if is_another and sighting.strength > FULL_STRENGTH / 2 else (distance + 1 / len(ridge.sightings)) / 2
+    )

@@ -13,7 +13,8 @@ COMPARED = 30  # routes or ridges that each ridge is compared with, which keeps 
 LOOP_S = 2.5  # the longest that a voice takes to come back
 CLOSE_S = 0.15  # a returned voice this near its echo looks like a part of it to a filter
 NEAR_S = 10  # between two ridges that may have to do with each other
-LEADING_STRENGTH, LEADS = 15, 2  # of a sighting whose voice has the turn; over the other ridge's
+CLEAR = 20  # the strength of a sighting whose voice has the turn
+REFLECTION_S, LOUDER = 0.1, 3
 BLEED_GAIN = 10  # each of two mics hears its own talker at least this much better than the other does
 
 
@@ -82,9 +83,10 @@ def take_turns(early: Ridge, late: Ridge) -> bool:
     first, second = ({one.window: one.strength for one in ridge.sightings} for ridge in (early, late))
     if min(len(first), len(second)) < 2:
         return False
-    if max(min(first), min(second)) >= min(max(first), max(second)):  # one turn each
+    start, end = max(min(first), min(second)), min(max(first), max(second))
+    if start >= end:  # one turn each
         return gap_s(early, late) < CLOSE_S and early.gain > BLEED_GAIN * late.gain
-    return all(
-        any(strength > max(LEADS * other.get(window, 0), LEADING_STRENGTH) for window, strength in own.items())
-        for own, other in ((first, second), (second, first))
-    )
+    if gap_s(early, late) < REFLECTION_S and early.gain < LOUDER * late.gain and early.is_dry <= late.is_dry:
+        return False  # two reflections of one sound also take turns at being the stronger
+    late_is_alone = any(strength > CLEAR and window not in first for window, strength in second.items())
+    return late_is_alone and max(first.values()) > CLEAR

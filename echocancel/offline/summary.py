@@ -9,15 +9,23 @@ class Kind(Enum):
     ECHO_LEFT = "echo left"
     NO_FAR_END = "no far end"
     NOT_TRACED = "not traced"
+    UNCLEAR = "unclear"
     RETURNED_VOICE = "returned voice"
     UNDECIDED = "undecided"
 
 
-UNCLEANED = Kind.ECHO_LEFT, Kind.NO_FAR_END, Kind.NOT_TRACED, Kind.UNDECIDED  # echo is left there, or may be
+UNCLEANED = (
+    Kind.ECHO_LEFT,
+    Kind.NO_FAR_END,
+    Kind.NOT_TRACED,
+    Kind.UNCLEAR,
+    Kind.UNDECIDED,
+)  # echo is left there, or may be
 _WORDS = {
     Kind.ECHO_LEFT: "echo is left",
     Kind.NO_FAR_END: "the far track lacks time here, so any echo is left",
     Kind.NOT_TRACED: "the mic's sound was not found in the far track; it was left alone",
+    Kind.UNCLEAR: "the echo matches the far track poorly, so some may be left",
     Kind.RETURNED_VOICE: "the far track holds a copy of the local voice; the voice was kept",
     Kind.UNDECIDED: "both tracks hold one sound, and either could be the copy; it was left alone",
 }
@@ -65,7 +73,9 @@ class Summary(NamedTuple):
     def warning(self) -> str | None:
         if self.doubt or not self.uncleaned_s:
             return self.doubt
-        verb = "is" if all(event.kind is Kind.ECHO_LEFT for event in self.events if event.kind in UNCLEANED) else "may be"
+        verb = (
+            "is" if all(event.kind is Kind.ECHO_LEFT for event in self.events if event.kind in UNCLEANED) else "may be"
+        )
         return f"echo {verb} left in {self.uncleaned_s:.1f} s of {self.seconds:.1f} s"
 
 

@@ -70,13 +70,13 @@ class _Surveyor:
         before, (usual, *others) = self._latest, self._offsets
         self._look(windows, usual)
         for offset in others:
-            self._follow(self._lost(loud), offset)
+            self._follow(loud if self._was_sighted(offset, windows[0]) else self._lost(loud), offset)
         self._resume(loud, before)
         if lost := self._lost(loud):
             contours = self.mic.contours(windows[0] * WINDOW_HOPS, BLOCK_HOPS)
             contours *= np.isin(windows, lost).repeat(WINDOW_HOPS)[:, None]
             for offset in self._wide.guesses(contours, windows[0] * WINDOW_HOPS, usual):
-                if self._follow(self._lost(loud), offset):
+                if self._follow(lost, offset):
                     self._look(self._lost(self._tried), offset)
                     self._resume(loud, before)
 
@@ -89,6 +89,10 @@ class _Surveyor:
 
     def _lost(self, windows: Iterable[int]) -> list[int]:
         return [window for window in windows if not self._clearest(window)]
+
+    def _was_sighted(self, offset: float, end: int) -> bool:
+        sightings = (one for window in range(end - NEIGHBOURS, end) for one in self._sightings.get(window, ()))
+        return any(abs(one.offset_s * RATE - offset) < SAME_SEARCH and one.strength > CLEAR for one in sightings)
 
     def _clearest(self, window: int) -> Sighting | None:
         clear = (sighting for sighting in self._sightings.get(window, ()) if sighting.strength > CLEAR)

@@ -16,7 +16,7 @@ from .survey import Survey
 FOLLOWED_S = 0.02  # the canceller follows a smaller change of offset by itself
 FOLLOWED_DRIFT = 5e-4
 CHANGE_COST = 1.5  # against the logarithms of the sightings' strengths
-REWIND_COST, REWIND_S = 30, 2.5  # no recorder goes back in the far end, but a repeat of its sound looks like that
+REWIND_COST, REWIND_S = 10, 2.5
 CHAINS = 12
 RELIABLE = 20  # an echo whose sightings are usually this strong is not missed unless a voice hides it
 HIDDEN = 4
@@ -56,7 +56,7 @@ class Stretch:
 
     def offsets_s(self, times_s: Audio) -> Audio:
         starts_s, offsets_s, _ = zip(*self.sightings, strict=True)
-        return np.interp(times_s, starts_s, offsets_s)
+        return np.asarray(np.interp(times_s, starts_s, offsets_s))
 
     def reversed(self) -> "Stretch":
         """The same, with the tracks swapped."""
@@ -72,7 +72,7 @@ class _Step(NamedTuple):
 
 
 def find_stretches(ridges: list[Ridge], survey: Survey) -> list[Stretch]:
-    """Each begins and ends with its sightings' windows, except that the outermost reach to the mic's ends if they can."""
+    """Each begins and ends with its sightings' windows, but the outermost reach the mic's ends if they can."""
     stretches: list[Stretch] = []
     for sighting, gain in _best_chain(ridges):
         last = stretches[-1].sightings[-1] if stretches else None
@@ -118,9 +118,13 @@ def _best_chain(ridges: list[Ridge]) -> list[tuple[Sighting, float]]:
     return chain[::-1]
 
 
+def goes_back(before: Sighting, after: Sighting) -> bool:
+    """No recorder does, so one of the two is of a repeat."""
+    return after.start_s - after.offset_s < before.start_s - before.offset_s - REWIND_S
+
+
 def _change_cost(before: Sighting, after: Sighting) -> float:
-    goes_back = after.start_s - after.offset_s < before.start_s - before.offset_s - REWIND_S
-    return 0 if are_aligned(before, after) else REWIND_COST if goes_back else CHANGE_COST
+    return 0 if are_aligned(before, after) else REWIND_COST if goes_back(before, after) else CHANGE_COST
 
 
 def _best_at_each_offset(steps: list[_Step]) -> list[_Step]:

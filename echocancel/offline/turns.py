@@ -38,5 +38,7 @@ def _strengths(mic: Sketch, far: Sketch, stretches: list[Stretch]) -> Floats:
             heard = mic.white(cell * LENGTH, LENGTH)
             played = far.white(cell * LENGTH - round(offset_s * RATE) - CELL, LENGTH + 2 * CELL)
             cross = np.correlate(played, heard)
-            strengths[cell] = cross @ cross / len(cross) / (np.square(heard) @ np.square(played[CELL:-CELL]) + 0.02 * LENGTH)
+            strengths[cell] = (
+                cross @ cross / len(cross) / (np.square(heard) @ np.square(played[CELL:-CELL]) + 0.02 * LENGTH)
+            )
     return strengths

@@ -35,7 +35,7 @@ class WideSearch:
         scores = np.fft.irfft(cross)[:, :STEP_HOPS].ravel()
         least = CLEAR * np.sqrt(2 / np.pi) * (scores @ scores) / (abs(scores).sum() + 1e-9)  # silence does not count
         starts = indices[0] * STEP_HOPS - BLOCK_HOPS + np.arange(len(scores))
-        found = []
+        found: list[float] = []
         while len(found) < GUESSES and (highest := scores.max()) > least:
             equals = np.flatnonzero(scores >= EQUAL * highest)
             peak = equals[abs(starts[equals] - middle).argmin()]
