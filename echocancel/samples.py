@@ -48,6 +48,8 @@ def from_floats(floats: Floats, dtype: np.dtype[Any]) -> Audio:
 
 
 def without_faults(floats: Floats) -> Floats:
+    if abs(floats).max(initial=0) < LOUDEST:
+        return floats
     return np.where(abs(floats) < LOUDEST, floats, np.float32(0))
 
 

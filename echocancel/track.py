@@ -1,7 +1,10 @@
 """A long signal that is read in order, a block at a time, so that memory does not grow with its length."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 import soxr
@@ -9,6 +12,8 @@ import soxr
 from .samples import Audio, Floats, columns, to_floats, without_faults
 
 BLOCK_FRAMES = 1 << 15
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,15 @@ class Track:
     def read(self) -> Floats:
         """The whole signal."""
         return np.concatenate([np.zeros((0, self.channels), np.float32), *self.blocks()])
+
+
+def ahead(items: Iterator[Item], batch: int = 8) -> Iterator[Item]:
+    """The same items, made on another thread while the last ones are used."""
+    with ThreadPoolExecutor(1) as thread:
+        coming: Future[list[Item]] = thread.submit(list, islice(items, batch))
+        while ready := coming.result():
+            coming = thread.submit(list, islice(items, batch))
+            yield from ready
 
 
 class Cursor:

@@ -3,6 +3,7 @@
 python -m training.direction --speech DIR --rooms DIR --noise DIR
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,8 @@ from echocancel.offline.coupling import SIGNS
 from echocancel.offline.spectra import RATE
 from echocancel.offline.survey import survey
 from echocancel.samples import Audio, rms
+from echocancel.simulate import simulate
+from echocancel.simulate.sources import convolve
 from echocancel.track import Track
 
 from .calls import draw_call
@@ -24,6 +27,9 @@ PENALTY = 1.0  # on the squares of the weights, in units of each sign's spread
 
 def signs_of_an_echo(sounds: Sounds) -> list[Audio]:
     call = draw_call(sounds)
+    if sounds.chance(0.4):  # bleed between two mics has no loudspeaker in it, and so keeps its bass
+        path = convolve(sounds.room(sounds.random.uniform(-15, 3)), sounds.tone_control(2))
+        call = simulate(replace(call.scene, path=path, path_change=None, right_path=None))
     far = call.far.reshape(sounds.frames, -1).mean(axis=1)
     if sounds.chance(0.5):  # a source can have noise that its copy lacks, as when a call's app has removed it
         far = far + sounds.scale(0.003, 0.2) * rms(far) * sounds.steady_noise()

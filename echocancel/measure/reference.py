@@ -22,7 +22,7 @@ class Reference:
         self.talk_evidence = np.zeros(mic.frames // self._hop + 3 * OVERLAP, np.float32)  # by hop
 
     def blocks(self) -> Iterator[Floats]:
-        for position, out, stats, evidence in self._cleaning.steps():
+        for position, _, out, stats, evidence in self._cleaning.steps():
             self.talk_evidence[position // self._hop + OVERLAP // 2 :][: len(evidence)] = evidence
             if stats.delay_ms is not None:
                 self.found[(position + len(out)) // self.frame_length] = stats

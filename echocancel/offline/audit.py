@@ -8,7 +8,7 @@ import numpy as np
 
 from ..framing import hop_length
 from ..samples import Audio, Floats, decibels
-from ..track import Cursor, Track
+from ..track import Track, ahead
 from .cleaning import Cleaning
 from .direction import is_duplicate
 from .events import breaks_off, map_events, merged, mic_sounds
@@ -22,7 +22,6 @@ from .turns import widened
 
 TALKS = 0.1  # the canceller's evidence of a local voice
 TALK_MARGIN = 2  # levels either side of it, for the weak ends of words
-PLAYS = 1e-3  # of the far end's loud level
 LEAST_S = 0.3  # of echo, on which a figure may rest
 TRACEABLE = 20  # an echo that is never sighted this strongly could be left without the output showing it
 FIRST_DELAYS = 3  # of the canceller's, whose median is reported
@@ -40,17 +39,17 @@ class Audit:
 
     def _blocks(self) -> Iterator[Floats]:
         cleaning = self._cleaning
-        mic, self._leaks = Cursor(cleaning.mic), LeakFinder(cleaning)
+        self._leaks = LeakFinder(cleaning)
         self._heard, self._left, self._talk = np.zeros((3, len(cleaning.survey.mic_levels) + 1), np.float32)
         self._delays_ms, self._drifts_ppm = list[float](), array("f")
-        for step in cleaning.steps():
+        for step in ahead(cleaning.steps()):
             if len(step.out):
-                self._take(step, mic.read(step.position, len(step.out)))
+                self._take(step)
                 yield step.out
         self._leaks.finish()
 
-    def _take(self, step: Step, mic: Floats) -> None:
-        position, out, stats, evidence = step
+    def _take(self, step: Step) -> None:
+        position, mic, out, stats, evidence = step
         self._leaks.hear(mic, out)
         cells = np.arange(int(position / self._cell), int((position + len(out) - 1) / self._cell) + 1)
         starts = np.ceil(cells * self._cell - position).astype(int).clip(0, len(out) - 1)
@@ -90,7 +89,7 @@ class Audit:
     def _far_plays(self) -> Audio:
         """For each of the mic's levels."""
         far, plays = self._cleaning.survey.far_levels, np.zeros(len(self._heard), bool)
-        is_loud = np.append(far > PLAYS * np.percentile(far, 99), False)
+        is_loud = np.append(self._cleaning.survey.far_plays, False)
         for stretch in self._cleaning.stretches:
             cells = stretch.cells(len(plays))
             plays[cells] = is_loud[stretch.far_cells(cells).clip(-1, len(far))]

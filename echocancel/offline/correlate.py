@@ -6,12 +6,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..samples import Floats
-from .spectra import HOP, WINDOW, WINDOW_HOPS
+from .spectra import HOP, WINDOW, WINDOW_HOPS, irfft, rfft
 
 REACH = 3 * WINDOW // 2  # samples searched either side of a guess
 SPAN = WINDOW + 2 * REACH
 CELL = 8  # lags that are pooled, 1 ms: a loudspeaker smears its peak, and so does drift
 REFLECTION_CELLS = 60  # a lesser peak so close to a greater one is taken for a part of it
+LEAST_CHANCE = 0.02  # of what chance gives where both sound in full; near silence must not make a peak
 PEAKS = 3
 FAINTEST = 4.0  # of a peak that is reported; unrelated speech reaches it in under one window of a hundred
 
@@ -24,7 +25,9 @@ class Peak(NamedTuple):
 
 def find_peaks(heard: Floats, played: Floats) -> list[Peak]:
     """Both are whitened, with a row for each window. The far end begins `REACH` earlier and ends as much later."""
-    cross = np.fft.irfft(np.fft.rfft(played) * np.fft.rfft(heard, SPAN).conj())[:, : 2 * REACH]
+    padded = np.zeros_like(played)
+    padded[:, :WINDOW] = heard * np.float32(np.sqrt(SPAN))
+    cross = irfft(rfft(played) * rfft(padded).conj())[:, : 2 * REACH]
     cells = np.einsum("wci,wci->wc", *[cross.reshape(len(cross), -1, CELL)] * 2)
     strengths = np.pad(cells[:, 1:-1] + 0.5 * (cells[:, :-2] + cells[:, 2:]), ((0, 0), (1, 1)))
     strengths /= _chance(heard, played, cells)
@@ -43,8 +46,8 @@ def _chance(heard: Floats, played: Floats, cells: Floats) -> Floats:
     """What unrelated sounds would give in two cells: more where both sound at once, and more for steady tones."""
     mic, far = (np.einsum("whi,whi->wh", *[x.reshape(len(x), -1, HOP)] * 2) for x in (heard, played))
     overlap = np.einsum("wlh,wh->wl", sliding_window_view(far, WINDOW_HOPS, axis=1), mic)
-    overlap = (overlap[:, :-1] + overlap[:, 1:]) * np.float32(CELL / HOP) + np.float32(0.02 * CELL * WINDOW)
-    usual = cells.reshape(len(cells), -1, HOP // CELL).sum(2).sum(1) / overlap.sum(1) * (2 * CELL / HOP)
+    overlap = (overlap[:, :-1] + overlap[:, 1:]) * np.float32(CELL / HOP) + np.float32(LEAST_CHANCE * CELL * WINDOW)
+    usual = cells.sum(1) / overlap.sum(1) * (2 * CELL / HOP)
     return np.repeat(overlap * np.maximum(usual, 1)[:, None], HOP // CELL, axis=1)
 
 

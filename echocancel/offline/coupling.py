@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..samples import Audio, Floats
-from .spectra import SILENT, SPEECH_BINS, powers, spectra, waveform, whitening
+from .spectra import SILENT, SPEECH_BINS, irfft, powers, rfft, spectra, waveform, whitening
 
 BAND_BINS = 4
 BASS_BINS, MIDDLE_BINS = slice(3, 6), slice(16, 64)  # 100 to 170 Hz, and 500 to 2000 Hz
@@ -37,7 +37,7 @@ class Coupling:
     def signs(self) -> Floats:
         """What a loudspeaker, a room and a mic do to a sound, as in `SIGNS`. Swapping the tracks negates each."""
         gains, coherence = self._bin_gains(), self._coherence
-        cross = np.square(np.fft.irfft(np.fft.rfft(waveform(self._mic)) * np.fft.rfft(waveform(self._far)).conj()))
+        cross = np.square(irfft(rfft(waveform(self._mic)) * rfft(waveform(self._far)).conj()))
         chance, (first, end) = cross.mean(), EARLY_LAGS
         early = np.log((cross[first:end].mean() + chance) / (cross[-first:-end:-1].mean() + chance))
         late = np.log(_lagging(self._mic, self._far) / _lagging(self._far, self._mic))

@@ -15,20 +15,20 @@ from .routes import (
     REFLECTION_S,
     Route,
     Verdict,
+    count_turns,
     distance,
     gap_s,
     group,
     near_pairs,
-    take_turns,
 )
 from .spectra import LEVEL_S, WINDOW_S
 from .survey import Survey
 
-SIGN_WEIGHTS = np.array([2.4, 12.3, -11.6, -2.5, 7.1])  # for `coupling.SIGNS`; training/direction.py fits them
+SIGN_WEIGHTS = np.array([2.6, 16.1, -6.7, -3.5, 9.3])  # for `coupling.SIGNS`; training/direction.py fits them
 LIVE_S = -0.0002, 2.0  # the delays of an echo, when both recorders start together
 LIVE_ODDS = 4  # for such an offset; half as much for a dry copy, which may be a monitor mix
 LEADING_ODDS = -1  # for an offset just under those
-LOOP_ODDS = 4
+LOOP_ODDS = 4  # and half a point for each turn
 OWN_SOUND_ODDS = 4  # at most
 GIVEN_ODDS = 10  # for the offset that the user gave
 VOICE_ODDS, ECHO_ODDS = -3, 0.5  # between these, the sound is left alone and the summary says so
@@ -42,14 +42,14 @@ SAME_TIME_S, SAME_LEVEL = 1e-4, 0.1
 def judge(survey: Survey, given_offset_s: float | None) -> list[Route]:
     """Every ridge, in a route with a verdict. The first that is near `given_offset_s` is taken for an echo."""
     pairs = near_pairs(survey.ridges)
-    loops = [(early, late) for early, late in pairs if take_turns(early, late) and not _is_one_echo(early, late)]
-    route_of = group(survey.ridges, loops)
+    loops = {pair: turns for pair in pairs if (turns := count_turns(*pair)) and not _is_one_echo(*pair)}
+    route_of = group(survey.ridges, list(loops))
     routes = list(dict.fromkeys(route_of[ridge] for ridge in survey.ridges))
     priors = {route: _offset_odds(route, survey.ridges[0]) for route in routes}
     for early, late in sorted(loops, key=lambda pair: min(ridge.weight for ridge in pair)):  # the clearest comes last
-        voice, echo = route_of[early], route_of[late]
-        if _room_odds(voice.whole) < LOOP_ODDS:
-            priors[voice], voice.echoes[echo] = -LOOP_ODDS, gap_s(early, late)
+        voice, echo, odds = route_of[early], route_of[late], min(LOOP_ODDS + loops[early, late] / 2, GIVEN_ODDS)
+        if _room_odds(voice.whole) < odds:
+            priors[voice], voice.echoes[echo] = -odds, gap_s(early, late)
             if distance(early, late) > SURE_SAME:  # or else both may be repeats of one sound
                 priors[echo] = LOOP_ODDS
     if given_offset_s is not None:
@@ -88,7 +88,7 @@ def _room_odds(ridge: Ridge) -> float:
 def _is_one_echo(early: Ridge, late: Ridge) -> bool:
     """A delay that goes back and forth."""
     is_likely = LIVE_S[0] < early.sightings[0].offset_s < LIVE_S[1] or _room_odds(early) > LOOP_ODDS / 2
-    return _room_odds(early) > LOOP_ODDS or (is_likely and not early.is_dry and distance(early, late) < SURE_SAME)
+    return not early.is_dry and distance(early, late) < (1 if _room_odds(early) > LOOP_ODDS else SURE_SAME * is_likely)
 
 
 def _offset_odds(route: Route, first: Ridge) -> float:

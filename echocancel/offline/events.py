@@ -64,9 +64,9 @@ def mic_sounds(cleaning: Cleaning) -> Audio:
 
 def breaks_off(cleaning: Cleaning, gap: Event) -> bool:
     """Whether the far track has its gap in the middle of a sound, so that the mic surely holds echo there."""
-    far = cleaning.survey.far_levels
-    place = min(_cell(gap.start_s - (gap.offset_s or 0)), _cell(cleaning.far.frames / cleaning.far.rate))
-    return bool(far[max(place - 2, 0) : place + 2].max(initial=0) > SOUND * _usual(far))
+    far, far_s = cleaning.survey.far_levels, cleaning.far.frames / cleaning.far.rate
+    place = min(_cell(gap.start_s - (gap.offset_s or 0)), max(_cell(far_s) - 3, 0))
+    return bool(far[place + 1 : place + 3].max(initial=0) > SOUND * _usual(far))
 
 
 def _gaps(cleaning: Cleaning) -> Iterator[Event]:

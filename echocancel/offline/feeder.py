@@ -28,6 +28,7 @@ FRAME_S = 0.025  # the same before a stretch, where more would teach the last on
 
 class Step(NamedTuple):
     position: int  # in the mic, of the first frame of `out`
+    mic: Floats
     out: Floats
     stats: Stats  # with the delay between the two tracks
     talk_evidence: Floats  # by hop, from half a frame after the start of `out`
@@ -120,7 +121,8 @@ class Feeder:
             stats = canceller.stats
             delay_ms = None if stats.delay_ms is None else stats.delay_ms + 1000 * self._shift / self._rate
             whole = stats._replace(delay_ms=delay_ms if position - self._shift < self._far_end else None)
-            yield Step(max(position - latency, start), out, whole, canceller.talk_evidence(len(out)))
+            first = max(position - latency, start)
+            yield Step(first, self._tracks.mic.read(first, len(out)), out, whole, canceller.talk_evidence(len(out)))
 
     def _recentre(self, offset_s: float, position: int) -> None:
         """The map says where, and not the canceller, which can then never lose the echo from its range."""
@@ -153,8 +155,17 @@ class Feeder:
         return played
 
     def _blocks(self, start: int, end: int) -> Iterator[tuple[int, int]]:
-        block = self._frames(LEVEL_S / 2 if self._schedule else BLOCK_S)
-        return ((position, min(block, end - position)) for position in range(start, end, block))
+        """(position, frames). A block also ends where the schedule changes."""
+        cell_frames, position = LEVEL_S * self._rate, start
+        while position < end:
+            stop = min(position + self._frames(BLOCK_S), end)
+            if self._schedule:
+                allowed = self._allowed(position / self._rate)
+                cells = range(int(position / cell_frames) + 1, math.ceil(stop / cell_frames))
+                changes = (cell for cell in cells if self._allowed((cell + 0.5) * LEVEL_S) != allowed)
+                stop = next((max(math.ceil(cell * cell_frames), position + 1) for cell in changes), stop)
+            yield position, stop - position
+            position = stop
 
     def _allowed(self, time_s: float) -> tuple[bool, bool]:
         return self._schedule.at(time_s) if self._schedule else (True, False)

@@ -1,4 +1,4 @@
-"""Find the echo that is left in an output, without asking the canceller: what was not turned down, and still matches."""
+"""Find the echo that is left in an output without asking the canceller: what has not fallen, and still matches."""
 
 from bisect import bisect_right
 
@@ -6,17 +6,17 @@ import numpy as np
 import soxr
 
 from ..samples import Floats
+from ..track import Cursor
 from .cleaning import Cleaning
+from .correlate import REACH, SPAN, find_peaks
 from .ridges import WOBBLE_S, Sighting
 from .routes import Verdict
-from .sketch import Sketch
-from .spectra import BLOCK, BLOCK_WINDOWS, RATE, SILENT, WINDOW, WINDOW_S, powers, spectra, waveform, whitening
-from .survey import sight
-from .timemap import Stretch
+from .spectra import RATE, SILENT, WINDOW, WINDOW_S, powers, spectra, waveform, whitening
 
 REMOVED = 0.05  # a bin that has fallen to this share of its power has lost its echo
-LEFT = 12  # the strength of a sighting in the rest
-KEPT_S = 60  # of far track
+WORTH_A_LOOK = 0.01  # of a window's power
+LEFT = 12  # the strength of a sighting in the bins that have not fallen
+VOICE_WINDOWS = 2  # either side of a returned voice's sighting, in which it may still sound
 
 
 class LeakFinder:
@@ -24,51 +24,47 @@ class LeakFinder:
 
     def __init__(self, cleaning: Cleaning) -> None:
         self.leaks: list[Sighting] = []
-        self._stretches, self._far = cleaning.stretches, Sketch(cleaning.far, KEPT_S)
-        self._starts_s = [stretch.start_s for stretch in cleaning.stretches]
-        voices = [route for route in cleaning.routes if route.verdict is not Verdict.ECHO]
-        self._voice_windows = {one.window for route in voices for ridge in route.ridges for one in ridge.sightings}
-        self._resampler = soxr.ResampleStream(cleaning.mic.rate, RATE, 2)
-        self._pending, self._window = np.zeros((0, 2), np.float32), 0
+        self._stretches, self._rate, self._far_rate = cleaning.stretches, cleaning.mic.rate, cleaning.far.rate
+        self._far = Cursor(cleaning.far.mono(), lookback=SPAN * cleaning.far.rate // RATE)
+        self._echo_windows, self._voice_windows = set[int](), set[int]()
+        for route in cleaning.routes:
+            windows = self._echo_windows if route.verdict is Verdict.ECHO else self._voice_windows
+            windows.update(sighting.window for ridge in route.ridges for sighting in ridge.sightings)
+        self._pending, self._window = np.zeros((2, 0), np.float32), 0
 
-    def hear(self, mic: Floats, out: Floats, *, is_last: bool = False) -> None:
-        if not self._stretches:
-            return
-        both = np.stack([mic.mean(axis=1), out.mean(axis=1)], axis=1)
-        self._pending = np.concatenate([self._pending, self._resampler.resample_chunk(both, last=is_last)])
-        while len(self._pending) > (0 if is_last else BLOCK):
-            block, self._pending = self._pending[:BLOCK], self._pending[BLOCK:]
-            self._check(*np.pad(block, ((0, BLOCK - len(block)), (0, 0))).T.reshape(2, BLOCK_WINDOWS, WINDOW))
-            self._window += BLOCK_WINDOWS
+    def hear(self, mic: Floats, out: Floats) -> None:
+        self._pending = np.hstack([self._pending, [mic.sum(axis=1), out.sum(axis=1)]])
+        while (frames := self._frames(self._window + 1) - self._frames(self._window)) <= self._pending.shape[1]:
+            self._check(self._window, self._pending[:, :frames])
+            self._pending, self._window = self._pending[:, frames:], self._window + 1
 
     def finish(self) -> None:
-        self.hear(np.zeros((0, 1), np.float32), np.zeros((0, 1), np.float32), is_last=True)
+        silence = np.zeros((self._frames(1), 1), np.float32)
+        self.hear(silence, silence)
 
-    def _check(self, mic: Floats, out: Floats) -> None:
-        """Each has a row for each window of a block."""
-        heard, left = (np.einsum("wi,wi->w", audio, audio) for audio in (mic, out))
-        is_mapped = [self._is_mapped(self._window + row) for row in range(BLOCK_WINDOWS)]
-        rows = np.flatnonzero(is_mapped & (left > 0.1 * REMOVED * heard + 1e-4 * heard.max()))
-        if not len(rows):
+    def _frames(self, windows: int) -> int:
+        return round(windows * WINDOW_S * self._rate)
+
+    def _check(self, window: int, mic_and_out: Floats) -> None:
+        start_s, (heard, left) = window * WINDOW_S, np.vecdot(mic_and_out, mic_and_out)
+        index = bisect_right(self._stretches, start_s + WINDOW_S / 2, key=lambda stretch: stretch.start_s) - 1
+        if window not in self._echo_windows or left < WORTH_A_LOOK * heard or index < 0:
             return
-        mic_power, kept = powers(spectra(mic[rows].ravel())), spectra(out[rows].ravel())
-        power = powers(kept)
-        gains = whitening(power, mic_power) * (power > REMOVED * mic_power + SILENT)
-        guesses = {window: RATE * self._offset_s(window) for window in (self._window + rows).tolist()}
-        for sighting in sight(waveform(kept * gains).reshape(-1, WINDOW), self._far, guesses):
-            if sighting.strength > LEFT and not self._is_voice(sighting):
-                self.leaks.append(sighting)
+        if self._stretches[index].end_s < start_s + WINDOW_S / 2:
+            return
+        offset_s, far_rate = self._stretches[index].offset_at(window), self._far_rate
+        far = self._far.read(round((start_s - offset_s - REACH / RATE) * far_rate), round(SPAN / RATE * far_rate))
+        played = spectra(_at_search_rate(far[:, 0], far_rate, SPAN))
+        mic, out = (spectra(_at_search_rate(samples, self._rate, WINDOW)) for samples in mic_and_out)
+        kept = out * whitening(powers(out), powers(mic)) * (powers(out) > REMOVED * powers(mic) + SILENT)
+        for _, lag, strength in find_peaks(waveform(kept)[None], waveform(played * whitening(powers(played)))[None]):
+            if strength > LEFT and not (lag < -WOBBLE_S * RATE and self._has_voice(window)):
+                self.leaks.append(Sighting(start_s, offset_s + lag / RATE, strength))
 
-    def _stretch(self, window: int) -> Stretch:
-        return self._stretches[max(bisect_right(self._starts_s, (window + 0.5) * WINDOW_S) - 1, 0)]
+    def _has_voice(self, window: int) -> bool:
+        """A voice that was kept still matches its copy, which lies before the echo."""
+        return not self._voice_windows.isdisjoint(range(window - VOICE_WINDOWS, window + VOICE_WINDOWS + 1))
 
-    def _is_mapped(self, window: int) -> bool:
-        return self._stretch(window).start_s <= (window + 0.5) * WINDOW_S < self._stretch(window).end_s
 
-    def _offset_s(self, window: int) -> float:
-        return self._stretch(window).offset_at(window)
-
-    def _is_voice(self, sighting: Sighting) -> bool:
-        """The voice that was kept still matches its copy, which lies before the echo."""
-        is_early = sighting.offset_s < self._offset_s(sighting.window) - WOBBLE_S
-        return is_early and not self._voice_windows.isdisjoint(range(sighting.window - 2, sighting.window + 3))
+def _at_search_rate(samples: Floats, rate: int, length: int) -> Floats:
+    return np.pad(soxr.resample(samples, rate, RATE, "LQ")[:length], (0, 2))[:length]

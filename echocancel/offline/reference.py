@@ -52,7 +52,7 @@ def _without_voice(mic: Track, far: Track, swapped: list[Stretch], turns: Turns)
     def blocks() -> Iterator[Floats]:
         """What the filter leaves of the voice would still mislead, so the far end is muted while it holds no more."""
         feeder = Feeder(EchoCanceller(far.rate, suppress=False), far, mic.mono(), Schedule(leads, is_alone))
-        for position, out, *_ in feeder.steps(swapped):
+        for position, _, out, *_ in feeder.steps(swapped):
             yield out * np.interp(position + np.arange(len(out)), middles, gains).astype(np.float32)[:, None]
 
     return replace(far, blocks=blocks)

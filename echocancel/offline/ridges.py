@@ -2,7 +2,9 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +21,7 @@ GAIN_STEP = 2.5  # 11 dB; two mics that hear each other make two ridges that dif
 DRY_SHAPE = 0.2
 FULL_STRENGTH = 50  # a stronger sighting says no more about the coupling
 STUDIED_WEIGHT = 20 * FULL_STRENGTH  # of sightings, after which more signs would change nothing
+GAINS_EVERY = 16  # sightings, from then on
 MANY = 30  # sightings; the first so many decide whether a ridge is chance
 CERTAIN = 6  # strength over `FAINTEST`, in all, that chance does not reach
 
@@ -92,8 +95,10 @@ class Linker:
         self._ended: list[Ridge] = []
         self._open: list[Ridge] = []
 
-    def add(self, sighting: Sighting, coupling: Coupling) -> None:
-        gains = coupling.gains()
+    def add(self, sighting: Sighting, couple: Callable[[], Coupling]) -> None:
+        """`couple` is slow, and most sightings of a long ridge do without it."""
+        coupling = cache(couple)
+        gains = cache(lambda: coupling().gains())
         while self._open and self._open[0].sightings[-1].window < sighting.window - LONGEST_PAUSE:
             self._ended += filter(lambda ridge: ridge.is_certain, [self._open.pop(0)])
         ridge = min(self._open, key=lambda ridge: _distance(ridge, sighting, gains), default=None)
@@ -103,10 +108,11 @@ class Linker:
             ridge = Ridge()
         self._open.append(ridge)
         ridge.sightings.append(sighting)
-        ridge.take_gains(*gains)
+        if ridge.weight < STUDIED_WEIGHT or len(ridge.sightings) % GAINS_EVERY == 0:
+            ridge.take_gains(*gains())
         if ridge.weight < STUDIED_WEIGHT:
             weight = min(sighting.strength, FULL_STRENGTH)
-            ridge.signs, ridge.weight = ridge.signs + np.float32(weight) * coupling.signs(), ridge.weight + weight
+            ridge.signs, ridge.weight = ridge.signs + np.float32(weight) * coupling().signs(), ridge.weight + weight
 
     def ridges(self) -> list[Ridge]:
         """Those that are not chance, in the order in which they begin."""
@@ -114,14 +120,14 @@ class Linker:
         return sorted(certain, key=lambda ridge: ridge.sightings[0])
 
 
-def _distance(ridge: Ridge, sighting: Sighting, gains: tuple[Floats, Floats]) -> float:
+def _distance(ridge: Ridge, sighting: Sighting, gains: Callable[[], tuple[Floats, Floats]]) -> float:
     """Under 1 if the sighting may be the ridge's next. A steady ridge is nearer than a stray one beside it."""
     last = ridge.sightings[-1]
     windows, step_s = sighting.window - last.window, abs(sighting.offset_s - last.offset_s)
     distance = step_s / (WOBBLE_S + min(windows * DRIFT_S[0], DRIFT_S[1]))
     if not windows or distance >= 1:
         return math.inf
-    is_another = step_s > WOBBLE_S / 2 and ridge.is_certain and abs(ridge.gain_gap(*gains)[0]) > GAIN_STEP
+    is_another = step_s > WOBBLE_S / 2 and ridge.is_certain and abs(ridge.gain_gap(*gains())[0]) > GAIN_STEP
     return (
         math.inf if is_another and sighting.strength > FULL_STRENGTH / 2 else (distance + 1 / len(ridge.sightings)) / 2
     )

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import pairwise
 
 import numpy as np
 
@@ -78,15 +79,18 @@ def gap_s(early: Ridge, late: Ridge) -> float:
     return late.offset_at(window) - early.offset_at(window)
 
 
-def take_turns(early: Ridge, late: Ridge) -> bool:
-    """The two voices of a loop do. A change of delay happens once, and two echoes sound together."""
+def count_turns(early: Ridge, late: Ridge) -> int:
+    """How often the word passes from one to the other, if they may be the two voices of a loop.
+
+    A change of delay happens once, and two echoes sound together.
+    """
     first, second = ({one.window: one.strength for one in ridge.sightings} for ridge in (early, late))
     if min(len(first), len(second)) < 2:
-        return False
-    start, end = max(min(first), min(second)), min(max(first), max(second))
-    if start >= end:  # one turn each
-        return gap_s(early, late) < CLOSE_S and early.gain > BLEED_GAIN * late.gain
+        return 0
+    if max(min(first), min(second)) >= min(max(first), max(second)):  # one turn each
+        return int(gap_s(early, late) < CLOSE_S and early.gain > BLEED_GAIN * late.gain)
     if gap_s(early, late) < REFLECTION_S and early.gain < LOUDER * late.gain and early.is_dry <= late.is_dry:
-        return False  # two reflections of one sound also take turns at being the stronger
-    late_is_alone = any(strength > CLEAR and window not in first for window, strength in second.items())
-    return late_is_alone and max(first.values()) > CLEAR
+        return 0  # two reflections of one sound also take turns at being the stronger
+    turns = {window: "late" for window, strength in second.items() if strength > CLEAR and window not in first}
+    turns |= {window: "early" for window, strength in first.items() if strength > CLEAR}
+    return sum(turns[before] != turns[after] for before, after in pairwise(sorted(turns)))

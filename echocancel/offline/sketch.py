@@ -1,16 +1,19 @@
 """A track as the searches see it, any part of which can be read, in memory that does not grow with its length."""
 
 from array import array
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..samples import Audio, Floats
-from ..track import Cursor, Track
+from ..track import Cursor, Track, ahead
 from .spectra import BLOCK, HOP, LEVEL_HOPS, RATE, SILENT, SPEECH_BINS, powers, spectra, waveform, whitening
 
 CONTOUR_BINS = slice(8, 72)  # 250 to 2250 Hz, in pairs
 CONTOUR_BANDS = 32
+LOUDEST = 1e4  # that float16 holds
+SHORT_BLOCKS = 4  # a track of so few is not worth a thread
 BYTE_STEPS = 60  # for a value of 1, in what is kept as bytes
 
 
@@ -18,6 +21,7 @@ class _Block(NamedTuple):
     samples: Audio  # float16
     white: Audio  # int8
     contours: Audio  # int8, [hop, band]
+    levels: Floats
 
 
 class Sketch:
@@ -26,8 +30,9 @@ class Sketch:
     def __init__(self, track: Track, kept_s: float) -> None:
         track = track.mono().at_rate(RATE)
         self.block_count = -(-track.frames // BLOCK)
-        self.length = self.block_count * BLOCK
-        self._cursor, self._kept_blocks = Cursor(track), round(kept_s * RATE / BLOCK)
+        self.length, self._kept_blocks = self.block_count * BLOCK, round(kept_s * RATE / BLOCK)
+        coming = map(partial(_sketch, Cursor(track)), range(0, self.length, BLOCK))
+        self._coming = ahead(coming, 2) if self.block_count > SHORT_BLOCKS else coming
         self._blocks: dict[int, _Block] = {}
         self._decoded, self._levels = 0, array("f")
 
@@ -46,6 +51,11 @@ class Sketch:
         self._block(self.block_count - 1)
         return np.array(self._levels, np.float32)
 
+    def levels_between(self, start: int, end: int) -> Floats:
+        self._block(min(end // BLOCK, self.block_count - 1))
+        first, last = (max(at, 0) // (LEVEL_HOPS * HOP) for at in (start, end))
+        return np.array(self._levels[first:last], np.float32)
+
     def _read(self, part: str, start: int, length: int, per_block: int, *width: int) -> Floats:
         out = np.zeros((length, *width), np.float32)
         for index in range(max(start // per_block, 0), min(-(-(start + length) // per_block), self.block_count)):
@@ -56,18 +66,20 @@ class Sketch:
 
     def _block(self, index: int) -> _Block | None:
         while self._decoded <= index:
-            self._blocks[self._decoded] = self._decode(self._decoded * BLOCK)
+            self._blocks[self._decoded] = block = next(self._coming)
             self._blocks.pop(self._decoded - self._kept_blocks, None)
+            self._levels.extend(block.levels.tolist())
             self._decoded += 1
         return self._blocks.get(index)
 
-    def _decode(self, start: int) -> _Block:
-        samples = self._cursor.read(start - 2 * HOP, BLOCK + 3 * HOP)[:, 0].clip(-1e4, 1e4)
-        frames = spectra(samples)[1:-1]  # one before the block, and one at its end
-        power = powers(frames)
-        white = waveform((frames * whitening(power))[1:])
-        self._levels.extend(power[1:-1, SPEECH_BINS].reshape(BLOCK // HOP // LEVEL_HOPS, -1).mean(axis=1).tolist())
-        return _Block(samples[2 * HOP : -HOP].astype(np.float16), _as_bytes(white), _as_bytes(_contours(power)))
+
+def _sketch(cursor: Cursor, start: int) -> _Block:
+    samples = cursor.read(start - 2 * HOP, BLOCK + 3 * HOP)[:, 0].clip(-LOUDEST, LOUDEST)
+    frames = spectra(samples)[1:-1]  # one before the block, and one at its end
+    power = powers(frames)
+    white = waveform((frames * whitening(power))[1:])
+    levels = power[1:-1, SPEECH_BINS].reshape(BLOCK // HOP // LEVEL_HOPS, -1).mean(axis=1)
+    return _Block(samples[2 * HOP : -HOP].astype(np.float16), _as_bytes(white), _as_bytes(_contours(power)), levels)
 
 
 def _contours(power: Floats) -> Floats:

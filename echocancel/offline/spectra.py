@@ -1,5 +1,7 @@
 """The short-time spectra on which two tracks are compared. They are of 8 kHz audio, so any rate costs the same."""
 
+from functools import partial
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -18,15 +20,18 @@ WHITENING_FLOOR = 0.01  # of a bin's mean power; what is quieter than this count
 LOUDEST_WHITE = 2.0  # a click is all in one sample once it is whitened, and would match any other click
 SILENT = np.float32(1e-14)  # a power far under the last bit of any recording
 
-_TAPER = np.sin(np.pi * (np.arange(FRAME) + 0.5) / FRAME).astype(np.float32)
+_TAPER = np.float32(np.sqrt(2)) * np.sin(np.pi * (np.arange(FRAME) + 0.5) / FRAME).astype(np.float32)
 _IN_SPEECH_BAND = np.zeros(HOP + 1, np.float32)
-_IN_SPEECH_BAND[SPEECH_BINS] = 1
+_IN_SPEECH_BAND[SPEECH_BINS] = 0.5  # the taper's gain, there and back
+
+# With any other norm, NumPy works a forward transform of float32 in float64, at under half the speed.
+rfft, irfft = partial(np.fft.rfft, norm="ortho"), partial(np.fft.irfft, norm="ortho")
 
 
 def spectra(samples: Floats) -> Audio:
     """[frame, bin], with frame `i` centred on sample `i * HOP`. White noise has its own power in every bin."""
     frames = sliding_window_view(np.pad(samples, HOP), FRAME)[::HOP]
-    return np.fft.rfft(frames * (_TAPER * np.float32(HOP**-0.5)))
+    return rfft(frames * _TAPER)
 
 
 def powers(spectra: Audio) -> Floats:
@@ -47,6 +52,6 @@ def whitening(power: Floats, usual: Floats | None = None) -> Floats:
 
 def waveform(white: Audio) -> Floats:
     """The speech band of whitened spectra, as samples again."""
-    frames = np.fft.irfft(white * _IN_SPEECH_BAND) * (_TAPER * np.float32(HOP**0.5))
+    frames = irfft(white * _IN_SPEECH_BAND) * _TAPER
     samples: Floats = (frames[:-1, HOP:] + frames[1:, :HOP]).ravel()
     return np.clip(samples, -LOUDEST_WHITE, LOUDEST_WHITE, out=samples)

@@ -6,17 +6,18 @@ so the time grows with the length and no faster.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..samples import Floats
+from ..samples import Audio, Floats
 from ..track import Track
 from .correlate import REACH, SPAN, find_peaks
 from .coupling import Coupling
 from .ridges import WOBBLE_S, Linker, Ridge, Sighting
 from .sketch import Sketch
-from .spectra import BLOCK, BLOCK_HOPS, BLOCK_WINDOWS, RATE, WINDOW, WINDOW_HOPS, WINDOW_S
+from .spectra import BLOCK, BLOCK_HOPS, BLOCK_WINDOWS, RATE, SILENT, WINDOW, WINDOW_HOPS, WINDOW_S
 from .wide_search import KEPT_S, WideSearch
 
 CLEAR = 8  # the strength of a sighting that ends the search for its window
@@ -24,6 +25,9 @@ LOOK_BACK_WINDOWS = 6 * BLOCK_WINDOWS  # that are tried again at an offset that 
 NEIGHBOURS = 8  # windows either side of a new offset
 RECENT_OFFSETS = 3  # an echo, a returned voice, and a repeat of one
 SAME_SEARCH = 2 * REACH // 3  # samples between two guesses that would find the same
+UNSEARCHED_WINDOWS = 24  # with sound and no sighting, after which the whole range is searched in any case
+FAR_SOUND, MISSED_LEVELS = 0.01, 3  # more of the far end's sound than this without a sighting puts the offset in doubt
+PLAYS = 1e-3  # of the far end's loud level
 QUIET = 1e-3  # a window this far under the loudest of late is not worth a wider search
 
 
@@ -31,6 +35,10 @@ class Survey(NamedTuple):
     ridges: list[Ridge]
     mic_levels: Floats
     far_levels: Floats
+
+    @property
+    def far_plays(self) -> Audio:
+        return np.asarray(self.far_levels > PLAYS * np.percentile(self.far_levels, 99))
 
 
 def survey(mic: Track, far: Track, offset_s: float = 0, advance: Callable[[float], None] = lambda _: None) -> Survey:
@@ -44,14 +52,6 @@ def survey(mic: Track, far: Track, offset_s: float = 0, advance: Callable[[float
     return Survey(surveyor.linker.ridges(), surveyor.mic.levels(), surveyor.far.levels())
 
 
-def sight(white: Floats, far: Sketch, guesses: dict[int, float]) -> list[Sighting]:
-    """`white` has a row for each window in `guesses`, which gives the offset in samples to look around."""
-    windows, offsets = list(guesses), [round(guess) for guess in guesses.values()]
-    starts = [window * WINDOW - offset - REACH for window, offset in zip(windows, offsets, strict=True)]
-    peaks = find_peaks(white, np.stack([far.white(start, SPAN) for start in starts]))
-    return [Sighting(windows[row] * WINDOW_S, (offsets[row] + lag) / RATE, strength) for row, lag, strength in peaks]
-
-
 class _Surveyor:
     def __init__(self, mic: Track, far: Track, offset_s: float) -> None:
         self.mic, self.far = Sketch(mic, (LOOK_BACK_WINDOWS + 3 * BLOCK_WINDOWS) * WINDOW_S), Sketch(far, KEPT_S)
@@ -60,7 +60,7 @@ class _Surveyor:
         self._latest: Sighting | None = None
         self._sightings: dict[int, list[Sighting]] = defaultdict(list)  # by window, until they are linked
         self._tried: dict[int, list[float]] = {}  # the guesses so far, for each window that has sound
-        self._loudest = 0.0
+        self._loudest, self._unsearched = 0.0, 0
 
     def search(self, windows: range) -> None:
         powers = np.square(self.mic.samples(windows[0] * WINDOW, BLOCK)).reshape(BLOCK_WINDOWS, -1).mean(axis=1)
@@ -71,6 +71,10 @@ class _Surveyor:
         self._look(windows, usual)
         for offset in others:
             self._follow(loud if self._was_sighted(offset, windows[0]) else self._lost(loud), offset)
+        self._unsearched = len(self._lost(loud)) + self._unsearched * (self._latest is before)
+        if self._unsearched < UNSEARCHED_WINDOWS and not self._is_in_doubt(before, windows):
+            return
+        self._unsearched = 0
         self._resume(loud, before)
         if lost := self._lost(loud):
             contours = self.mic.contours(windows[0] * WINDOW_HOPS, BLOCK_HOPS)
@@ -84,8 +88,25 @@ class _Surveyor:
         self._tried = {window: guesses for window, guesses in self._tried.items() if window >= end}
         for window in sorted(window for window in self._sightings if window < end):
             for sighting in self._sightings.pop(window):
-                far = self.far.samples(window * WINDOW - round(sighting.offset_s * RATE), WINDOW)
-                self.linker.add(sighting, Coupling(self.mic.samples(window * WINDOW, WINDOW), far))
+                self.linker.add(sighting, partial(self._couple, sighting))
+
+    def _couple(self, sighting: Sighting) -> Coupling:
+        start = sighting.window * WINDOW
+        return Coupling(
+            self.mic.samples(start, WINDOW), self.far.samples(start - round(sighting.offset_s * RATE), WINDOW)
+        )
+
+    def _is_in_doubt(self, last: Sighting | None, windows: range) -> bool:
+        """While all the far end's sound is heard at the last offset, other sounds are the local person's."""
+        if not last:
+            return True
+        offset = round(last.offset_s * RATE)
+        if (windows[-1] + 1) * WINDOW - offset > self.far.length - BLOCK:
+            return True
+        lost = self._lost(range(max(last.window, windows[0] - LOOK_BACK_WINDOWS), windows.stop))
+        start, *rest = (window * WINDOW - offset for window in [last.window, *lost])
+        heard = self.far.levels_between(start - 2 * WINDOW, start + WINDOW).max(initial=0)
+        return sum(np.sum(self.far.levels_between(at, at + WINDOW) > FAR_SOUND * heard) for at in rest) > MISSED_LEVELS
 
     def _lost(self, windows: Iterable[int]) -> list[int]:
         return [window for window in windows if not self._clearest(window)]
@@ -112,16 +133,22 @@ class _Surveyor:
             more = self._look(range(more[0].window - NEIGHBOURS, more[-1].window + NEIGHBOURS), guess)
         return bool(found)
 
+    def _sight(self, windows: list[int], offset: int) -> list[Sighting]:
+        starts = {window: window * WINDOW - offset - REACH for window in windows}
+        windows = [w for w in windows if self.far.levels_between(starts[w], starts[w] + SPAN).max(initial=0) > SILENT]
+        if not windows:
+            return []
+        heard = np.stack([self.mic.white(window * WINDOW, WINDOW) for window in windows])
+        peaks = find_peaks(heard, np.stack([self.far.white(starts[window], SPAN) for window in windows]))
+        return [Sighting(windows[row] * WINDOW_S, (offset + lag) / RATE, strength) for row, lag, strength in peaks]
+
     def _look(self, windows: Iterable[int], guess: float) -> list[Sighting]:
         """Try a guess where it is new, and return the clear sightings."""
         windows = [window for window in windows if window in self._tried]
         windows = [window for window in windows if all(abs(guess - old) > SAME_SEARCH for old in self._tried[window])]
-        if not windows:
-            return []
         for window in windows:
             self._tried[window].append(guess)
-        white = np.stack([self.mic.white(window * WINDOW, WINDOW) for window in windows])
-        found = sight(white, self.far, dict.fromkeys(windows, guess))
+        found = self._sight(windows, round(guess))
         for sighting in found:
             known = self._sightings[sighting.window]
             if all(abs(other.offset_s - sighting.offset_s) > WOBBLE_S for other in known):

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..samples import Audio, Floats
 from ..track import Track
-from .correlate import CELL
+from .correlate import CELL, LEAST_CHANCE
 from .sketch import Sketch
 from .spectra import HOP, LEVEL_HOPS, LEVEL_S, RATE
 from .timemap import Stretch
@@ -19,7 +19,7 @@ class Turns:
     """Both lists of stretches are in the mic's time."""
 
     def __init__(self, mic: Track, far: Track, echoes: list[Stretch], returns: list[Stretch]) -> None:
-        echo, voice = (_strengths(Sketch(mic, KEPT_S), Sketch(far, KEPT_S), each) for each in (echoes, returns))
+        echo, voice = _strengths(Sketch(mic, KEPT_S), Sketch(far, KEPT_S), echoes, returns)
         self.far_leads = (echo > HEARD) & (echo > LEADS * voice)
         self.local_leads = (voice > HEARD) & (voice > LEADS * echo)
         self.local_is_alone = widened(voice > HEARD, 1) & ~widened((echo > HEARD) & (LEADS * echo > voice), 1)
@@ -29,16 +29,17 @@ def widened(flags: Audio, margin: int) -> Audio:
     return np.convolve(flags, np.ones(2 * margin + 1))[margin:-margin] > 0
 
 
-def _strengths(mic: Sketch, far: Sketch, stretches: list[Stretch]) -> Floats:
-    """The squared correlation within 1 ms of the stretches' offsets, as in `correlate`."""
-    strengths = np.zeros(mic.length // LENGTH, np.float32)
-    for stretch in stretches:
-        cells = stretch.cells(len(strengths))
-        for cell, offset_s in zip(cells.tolist(), stretch.offsets_s(cells * LEVEL_S).tolist(), strict=True):
-            heard = mic.white(cell * LENGTH, LENGTH)
-            played = far.white(cell * LENGTH - round(offset_s * RATE) - CELL, LENGTH + 2 * CELL)
-            cross = np.correlate(played, heard)
-            strengths[cell] = (
-                cross @ cross / len(cross) / (np.square(heard) @ np.square(played[CELL:-CELL]) + 0.02 * LENGTH)
-            )
+def _strengths(mic: Sketch, far: Sketch, *maps: list[Stretch]) -> Floats:
+    """[map, level]: the squared correlation within 1 ms of each map's offsets, as in `correlate`."""
+    offsets = np.full((len(maps), mic.length // LENGTH), np.nan)
+    for row, stretches in zip(offsets, maps, strict=True):
+        for stretch in stretches:
+            cells = stretch.cells(len(row))
+            row[cells] = np.rint(RATE * stretch.offsets_s(cells * LEVEL_S))
+    strengths = np.zeros(offsets.shape, np.float32)
+    for cell, index in np.argwhere(~np.isnan(offsets.T)).tolist():
+        heard = mic.white(cell * LENGTH, LENGTH)
+        played = far.white(cell * LENGTH - int(offsets[index, cell]) - CELL, LENGTH + 2 * CELL)
+        cross, chance = np.correlate(played, heard), np.square(heard) @ np.square(played[CELL:-CELL])
+        strengths[index, cell] = cross @ cross / len(cross) / (chance + LEAST_CHANCE * LENGTH)
     return strengths

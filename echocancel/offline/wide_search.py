@@ -6,7 +6,7 @@ from ..limits import MAX_OFFSET_S
 from ..samples import Audio, Floats
 from .correlate import REACH
 from .sketch import Sketch
-from .spectra import BLOCK_HOPS, HOP, RATE
+from .spectra import BLOCK_HOPS, HOP, RATE, irfft, rfft
 
 SEGMENT_HOPS = 8 * BLOCK_HOPS  # of far track in one FFT
 STEP_HOPS = SEGMENT_HOPS - BLOCK_HOPS
@@ -30,9 +30,9 @@ class WideSearch:
         if not indices or not contours.any():
             return []
         self._segments = {i: self._segments[i] if i in self._segments else self._segment(i) for i in indices}
-        heard = np.fft.rfft(contours, SEGMENT_HOPS, axis=0)
+        heard = rfft(np.pad(contours, ((0, STEP_HOPS), (0, 0))), axis=0)
         cross = np.stack([np.vecdot(heard, played) for played in self._segments.values()])
-        scores = np.fft.irfft(cross)[:, :STEP_HOPS].ravel()
+        scores = irfft(cross)[:, :STEP_HOPS].ravel()
         least = CLEAR * np.sqrt(2 / np.pi) * (scores @ scores) / (abs(scores).sum() + 1e-9)  # silence does not count
         starts = indices[0] * STEP_HOPS - BLOCK_HOPS + np.arange(len(scores))
         found: list[float] = []
@@ -44,4 +44,4 @@ class WideSearch:
         return found
 
     def _segment(self, index: int) -> Audio:
-        return np.fft.rfft(self._far.contours(index * STEP_HOPS - BLOCK_HOPS, SEGMENT_HOPS), axis=0)
+        return rfft(self._far.contours(index * STEP_HOPS - BLOCK_HOPS, SEGMENT_HOPS), axis=0)
