@@ -6,6 +6,7 @@ python benchmarks/recordings.py [--pairs 200] [--seed 0] [--speech FOLDER] [--ro
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,9 +40,7 @@ def draw_scene(seed: int, speech: Path | None = None, rooms: Path | None = None)
     random = np.random.default_rng(seed)
     seconds, paths = random.uniform(30, 70), sorted(rooms.rglob("*.*")) if rooms else ROOMS
     turns_s = np.cumsum([0, *random.uniform(2.5, 7, 30)])
-    turns = [
-        (start, min(end, seconds)) for start, end in zip(turns_s, turns_s[1:], strict=False) if start < seconds - 1
-    ]
+    turns = [(start, min(end, seconds)) for start, end in pairwise(turns_s) if start < seconds - 1]
     local = turns[random.integers(2) :: 2]
     settings = {
         "far_pauses": tuple(local),

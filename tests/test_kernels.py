@@ -182,7 +182,7 @@ def test_the_search_accumulates_the_whitened_cross_spectrum():
     def run(search, frames, spectra):
         for frame in spectra:
             frames.spectra[:3, :80] = frame
-            align.listen(search[0], frames, False)
+            align.listen(search[0], frames, False, False)
 
     search, spectra = zeros(1, align.SEARCH), gaussian(80, 3, 80).astype("c8")
     spectra[9:, framing.MIC] = spectra[:-9, framing.FAR_NOW]

@@ -1,13 +1,14 @@
 """`echocancel process` and `echocancel demo`."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile as sf
 import soxr
-from helpers import erle_db, make_call
+from helpers import erle_db, make_call, ratio_db
 
 from echocancel import EchoCancelError
 from echocancel.cli import run
@@ -85,8 +86,10 @@ def test_doubtful_inputs_are_named(mic, far, words, capsys):
         ("gone.wav far.wav -o out.wav", "gone.wav: No such file"),
         ("mic.wav empty.wav -o out.wav", "empty.wav: it is empty"),
         ("text.wav far.wav -o out.wav", "text.wav: it is damaged or not audio"),
-        ("short.wav far.wav -o out.wav", "short.wav is cut short"),
-        ("short.flac far.wav -o out.wav", "short.flac: it is damaged"),
+        ("mic.wav far.wav -o a.wav -o b.wav", "two with --both"),
+        ("mic.wav far.wav --both -o a.wav -o ./a.wav", "different names"),
+        ("mic.wav --both -o out.wav", "give a FAR file"),
+        ("mic.wav far.wav --offset 99 -o out.wav", "do not overlap"),
         ("none.wav far.wav -o out.wav", "none.wav holds no audio"),
         ("slow.wav far.wav -o out.wav", "slow.wav is 100 Hz"),
         (". far.wav -o out.wav", "not a regular file"),
@@ -105,10 +108,6 @@ def test_doubtful_inputs_are_named(mic, far, words, capsys):
 def test_bad_input_gets_one_line_and_changes_nothing(arguments, words, capsys):
     Path("empty.wav").touch()
     Path("text.wav").write_text("not a sound " * 9)
-    sf.write("short.flac", CALL.mic, 16000)
-    sf.write("short.wav", CALL.mic, 16000)
-    os.truncate("short.flac", 30000)
-    os.truncate("short.wav", 30000)
     os.link("mic.wav", "link.wav")
     sf.write("none.wav", np.zeros(0), 16000)
     sf.write("slow.wav", np.zeros(9), 100)
@@ -117,6 +116,43 @@ def test_bad_input_gets_one_line_and_changes_nothing(arguments, words, capsys):
     (line,) = capsys.readouterr().err.splitlines()
     assert words in line
     assert {file: file.read_bytes() for file in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("name", ["short.wav", "short.flac"])
+def test_a_file_that_was_cut_short_is_cleaned_as_far_as_it_goes(name, capsys):
+    sf.write(name, CALL.mic, 16000)
+    os.truncate(name, os.path.getsize(name) // 2)
+    assert run(["process", name, "far.wav", "-o", "out.wav"]) == 0
+    assert "cut short" in capsys.readouterr().err
+    assert erle_db(CALL, sf.read("out.wav")[0], 0, 2) > 30
+
+
+def test_the_summary_gives_the_times_of_a_pause(capsys):
+    call = make_call(seconds=16, far_cuts=((6, 9),))
+    sf.write("mic.wav", call.mic, 16000)
+    sf.write("far.wav", call.far, 16000)
+    assert run(["process", "mic.wav", "far.wav", "-o", "out.wav"]) == 0
+    printed = capsys.readouterr()
+    assert re.search(r"0:0[56]\.\d to 0:09\.\d  the far track lacks time", printed.out)
+    assert "realigned to an offset of 3.04" in printed.out
+    assert int(re.search(r"echo removed  (\d+) dB", printed.out)[1]) == pytest.approx(
+        erle_db(call, sf.read("out.wav")[0]), abs=2
+    )
+    assert "warning: echo may be left in 3." in printed.err
+
+
+@pytest.mark.parametrize(
+    "arguments", ["both.wav -o out.wav", "mic.wav far.wav -o out.wav", "mic.wav far.wav -o a.wav -o b.flac"]
+)
+def test_both_cleans_each_track_of_the_other(arguments):
+    turns = (0, 3), (6, 9)
+    settings = {"seconds": 12, "talk": turns, "far_pauses": turns, "delay_ms": 4, "erl_db": 12, "talk_db": 12}
+    call, other = make_call(**settings, returned_db=-12, returned_ms=4, returned_plays=False), make_call(**settings).far
+    for name, audio in {"mic": call.mic, "far": call.far, "both": np.stack([call.mic, call.far], axis=1)}.items():
+        sf.write(f"{name}.wav", audio, 16000)
+    assert run(["process", *arguments.split(), "--both"]) == 0
+    out = sf.read("out.wav")[0].T if "out.wav" in arguments else [sf.read(name)[0] for name in ("a.wav", "b.flac")]
+    assert min(ratio_db(voice, cleaned - voice) for voice, cleaned in zip((call.near, other), out, strict=True)) > 25
 
 
 def test_a_header_written_to_a_pipe_is_not_taken_for_damage():

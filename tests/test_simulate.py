@@ -138,3 +138,17 @@ def test_the_users_own_files_at_any_rate(tmp_path):
 def test_bad_settings_are_refused_by_name(settings, cause):
     with pytest.raises(EchoCancelError, match=cause):
         make_call(**settings)
+
+
+def test_a_cut_takes_time_out_of_one_recording():
+    whole, cut = (simulate(Scene(seconds=4, **cuts)) for cuts in ({}, {"far_cuts": ((1, 2),), "mic_cuts": ((0, 3),)}))
+    np.testing.assert_array_equal(cut.far, np.r_[whole.far[:16000], whole.far[32000:], np.zeros(16000)])
+    np.testing.assert_array_equal(cut.mic, np.r_[whole.mic[48000:], np.zeros(48000)])
+
+
+@pytest.mark.parametrize("plays", [True, False])
+def test_a_returned_voice_is_in_the_far_end_and_echoes_only_if_it_is_played(plays):
+    plain = simulate(Scene(seconds=4))
+    call = simulate(Scene(seconds=4, returned_db=-20, returned_ms=100, returned_path=None, returned_plays=plays))
+    np.testing.assert_allclose((call.far - plain.far)[1600:], 0.1 * call.near[:-1600], rtol=0.02, atol=1e-6)
+    assert np.array_equal(call.echo, plain.echo) != plays

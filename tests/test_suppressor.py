@@ -79,7 +79,7 @@ def test_noise_fills_what_the_gain_cuts():
     @numba.njit
     def run(comfort, signals, gain, out):
         error, hiss = get(signals, 0), get(signals, 1)
-        put(out, fill.cut_and_fill(comfort[0], error, get(gain), spread(0.5), hiss))
+        put(out, fill.cut_and_fill(comfort[0], error, get(gain), spread(0.5), fill.FILL, hiss))
 
     out, signals, gain = zeros((2, 16)), gaussian(2, 16), np.linspace(0, 1, 16, dtype="f4")
     run(zeros(1, fill.COMFORT), as_field(signals), gain, out)

@@ -80,7 +80,8 @@ def _split(mic: "Source", far: "Source", *, both: bool) -> tuple["Source", "Sour
     if both and channels == 2 and not (mic.channels or far.channels):
         return replace(mic, channels=(1,)), replace(mic, channels=(2,))
     raise EchoCancelError(
-        "give a FAR file; or for one file that holds both, --mic-channel and --far-channel, or --mic-track and --far-track"
+        "give a FAR file; or for one file that holds both, "
+        "--mic-channel and --far-channel, or --mic-track and --far-track"
     )
 
 

@@ -21,7 +21,7 @@ from .routes import (
     group,
     near_pairs,
 )
-from .spectra import LEVEL_S, WINDOW_S
+from .spectra import LEVEL_S, SILENT, WINDOW_S
 from .survey import Survey
 
 SIGN_WEIGHTS = np.array([2.6, 16.1, -6.7, -3.5, 9.3])  # for `coupling.SIGNS`; training/direction.py fits them
@@ -42,12 +42,15 @@ SAME_TIME_S, SAME_LEVEL = 1e-4, 0.1
 def judge(survey: Survey, given_offset_s: float | None) -> list[Route]:
     """Every ridge, in a route with a verdict. The first that is near `given_offset_s` is taken for an echo."""
     pairs = near_pairs(survey.ridges)
-    loops = {pair: turns for pair in pairs if (turns := count_turns(*pair)) and not _is_one_echo(*pair)}
-    route_of = group(survey.ridges, list(loops))
+    turns = {pair: count for pair in pairs if (count := count_turns(*pair)) and not _is_one_echo(*pair)}
+    clearest_last = sorted(turns, key=turns.__getitem__)
+    comes_first = {ridge: ridge is early for early, late in clearest_last for ridge in (early, late)}
+    loops = [(early, late) for early, late in clearest_last if comes_first[early] and not comes_first[late]]
+    route_of = group(survey.ridges, comes_first)
     routes = list(dict.fromkeys(route_of[ridge] for ridge in survey.ridges))
     priors = {route: _offset_odds(route, survey.ridges[0]) for route in routes}
-    for early, late in sorted(loops, key=lambda pair: min(ridge.weight for ridge in pair)):  # the clearest comes last
-        voice, echo, odds = route_of[early], route_of[late], min(LOOP_ODDS + loops[early, late] / 2, GIVEN_ODDS)
+    for early, late in loops:
+        voice, echo, odds = route_of[early], route_of[late], min(LOOP_ODDS + turns[early, late] / 2, GIVEN_ODDS)
         if _room_odds(voice.whole) < odds:
             priors[voice], voice.echoes[echo] = -odds, gap_s(early, late)
             if distance(early, late) > SURE_SAME:  # or else both may be repeats of one sound
@@ -110,6 +113,7 @@ def _own_sound(route: Route, survey: Survey) -> float:
     inside = (mic_cells < len(survey.mic_levels)) & (far_cells >= 0) & (far_cells < len(survey.far_levels))
     mic = survey.mic_levels[mic_cells[inside.all(axis=1)]].mean(axis=1)
     far = survey.far_levels[far_cells[inside.all(axis=1)]].mean(axis=1) * ridge.gain
+    mic, far = mic[mic > SILENT], far[mic > SILENT]  # a mic that is off says nothing
     loud = 0.1 * np.minimum(mic, far).max(initial=0)
     own_mic, own_far = (np.sum((own > loud) & (own > OWN_SOUND * other)) for own, other in ((mic, far), (far, mic)))
     return float((own_mic - own_far) / (own_mic + own_far + 4))  # a few windows prove little

@@ -41,19 +41,24 @@ def clean_reference(
 
 
 def _without_voice(mic: Track, far: Track, swapped: list[Stretch], turns: Turns) -> Track:
+    """The filter's output is used only while the local voice sounds, as the mic's echo would spoil the rest.
+
+    While the voice is alone the far end is muted, since even what the filter leaves of it would mislead.
+    """
     cell_frames = LEVEL_S * far.rate
-    leads, is_alone = np.zeros((2, int(far.frames / cell_frames) + 1), bool)  # in the far track's time
+    flags = np.zeros((3, int(far.frames / cell_frames) + 1), bool)  # in the far track's time
     for stretch in swapped:
-        cells = stretch.cells(len(leads))
+        cells = stretch.cells(flags.shape[1])
         in_mic = stretch.far_cells(cells).clip(0, len(turns.local_leads) - 1)
-        leads[cells], is_alone[cells] = turns.local_leads[in_mic], turns.local_is_alone[in_mic]
-    middles, gains = (np.arange(len(leads)) + 0.5) * cell_frames, 1.0 - is_alone
+        flags[:, cells] = turns.local_leads[in_mic], turns.local_sounds[in_mic], turns.local_is_alone[in_mic]
+    leads, sounds, is_alone = flags
+    middles, shares = (np.arange(len(leads)) + 0.5) * cell_frames, np.array([sounds, ~is_alone], float)
 
     def blocks() -> Iterator[Floats]:
-        """What the filter leaves of the voice would still mislead, so the far end is muted while it holds no more."""
         feeder = Feeder(EchoCanceller(far.rate, suppress=False), far, mic.mono(), Schedule(leads, is_alone))
-        for position, _, out, *_ in feeder.steps(swapped):
-            yield out * np.interp(position + np.arange(len(out)), middles, gains).astype(np.float32)[:, None]
+        for position, whole, out, *_ in feeder.steps(swapped):
+            filtered, gain = (np.interp(position + np.arange(len(out)), middles, share)[:, None] for share in shares)
+            yield (gain * (whole + filtered * (out - whole))).astype(np.float32)
 
     return replace(far, blocks=blocks)
 

@@ -1,6 +1,5 @@
 """Group ridges into routes. A pause moves a ridge, but the loudspeaker, room and mic that it went through stay."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import pairwise
@@ -34,20 +33,18 @@ class Route:
     echoes: dict["Route", float] = field(default_factory=dict)  # that it comes before in a loop, by so many seconds
 
 
-def group(ridges: list[Ridge], loops: list[tuple[Ridge, Ridge]]) -> dict[Ridge, Route]:
-    """Each ridge joins the route whose gains are most like its own, but never that of its partner in a loop."""
-    partners = defaultdict(list)
-    for early, late in loops:
-        partners[early].append(late)
-        partners[late].append(early)
-    routes, route_of = list[Route](), dict[Ridge, Route]()
+def group(ridges: list[Ridge], comes_first: dict[Ridge, bool]) -> dict[Ridge, Route]:
+    """Each ridge joins the route whose gains are most like its own, but never one that has the other place in a loop."""
+    routes, route_of, places = list[Route](), dict[Ridge, Route](), dict[Route, bool]()
     for ridge in sorted(ridges, key=lambda ridge: -ridge.weight):
-        barred = {route_of.get(partner) for partner in partners[ridge]}
+        barred = {route for route, place in places.items() if comes_first.get(ridge, place) != place}
         distances = {route: distance(route.whole, ridge) for route in routes[:COMPARED] if route not in barred}
         route = min(distances, key=distances.__getitem__, default=None)
         if not route or distances[route] > 1:
             routes.append(route := Route())
         route_of[ridge] = route
+        if ridge in comes_first:
+            places[route] = comes_first[ridge]
         route.whole.take_gains(ridge.gains, ridge.trust)
         route.whole.signs, route.whole.weight = route.whole.signs + ridge.signs, route.whole.weight + ridge.weight
     for ridge in ridges:
@@ -93,4 +90,5 @@ def count_turns(early: Ridge, late: Ridge) -> int:
         return 0  # two reflections of one sound also take turns at being the stronger
     turns = {window: "late" for window, strength in second.items() if strength > CLEAR and window not in first}
     turns |= {window: "early" for window, strength in first.items() if strength > CLEAR}
-    return sum(turns[before] != turns[after] for before, after in pairwise(sorted(turns)))
+    count = sum(turns[before] != turns[after] for before, after in pairwise(sorted(turns)))
+    return count if count > 1 else 0

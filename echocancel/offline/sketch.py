@@ -29,7 +29,7 @@ class Sketch:
 
     def __init__(self, track: Track, kept_s: float) -> None:
         track = track.mono().at_rate(RATE)
-        self.block_count = -(-track.frames // BLOCK)
+        self.block_count = track.frames // BLOCK + 1
         self.length, self._kept_blocks = self.block_count * BLOCK, round(kept_s * RATE / BLOCK)
         coming = map(partial(_sketch, Cursor(track)), range(0, self.length, BLOCK))
         self._coming = ahead(coming, 2) if self.block_count > SHORT_BLOCKS else coming

@@ -22,6 +22,7 @@ class Turns:
         echo, voice = _strengths(Sketch(mic, KEPT_S), Sketch(far, KEPT_S), echoes, returns)
         self.far_leads = (echo > HEARD) & (echo > LEADS * voice)
         self.local_leads = (voice > HEARD) & (voice > LEADS * echo)
+        self.local_sounds = widened(voice > HEARD, 2)
         self.local_is_alone = widened(voice > HEARD, 1) & ~widened((echo > HEARD) & (LEADS * echo > voice), 1)
 
 
