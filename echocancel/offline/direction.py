@@ -63,8 +63,10 @@ def judge(survey: Survey, given_offset_s: float | None) -> list[Route]:
     for early, late in pairs:
         if gap_s(early, late) < REFLECTION_S and route_of[late] not in route_of[early].echoes:
             _adopt(*sorted((route_of[early], route_of[late]), key=lambda route: route.whole.weight))
+    voice_weight = sum(route.whole.weight for route in routes if route.odds < VOICE_ODDS)
     for route in routes:
-        if route.odds > ECHO_ODDS and not is_duplicate(route):
+        is_stray = route.whole.weight < FAINT * voice_weight  # more likely a repeat of the voice than an echo
+        if route.odds > (-VOICE_ODDS if is_stray else ECHO_ODDS) and not is_duplicate(route):
             route.verdict = Verdict.ECHO
     for route in routes:
         has_echo = any(echo.verdict is Verdict.ECHO for echo in route.echoes)

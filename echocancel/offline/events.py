@@ -78,12 +78,15 @@ def _gaps(cleaning: Cleaning) -> Iterator[Event]:
         was_paused |= not are_aligned(before.sightings[-1], after.sightings[0])
         kind = Kind.NO_FAR_END if after.first_offset_s - before.last_offset_s > SHORTEST_S else Kind.NOT_TRACED
         yield Event(before.matched_s[1], after.matched_s[0], kind, before.last_offset_s)
-        if goes_back(before.sightings[-1], after.sightings[0]):
-            yield Event(before.start_s, before.end_s, Kind.UNCLEAR)
+    earliest = cleaning.stretches[-1].sightings[0]  # in the far track, of the stretches to come
+    for stretch in cleaning.stretches[-2::-1]:
+        if goes_back(stretch.sightings[-1], earliest):  # it was matched with a repeat, which may have other pauses
+            yield Event(stretch.start_s, stretch.end_s, Kind.UNCLEAR)
+        earliest = min(earliest, stretch.sightings[0], key=lambda sighting: sighting.reversed().start_s)
 
     mic_s, far_s = (track.frames / track.rate for track in (cleaning.mic, cleaning.far))
     first, last = cleaning.stretches[0], cleaning.stretches[-1]
-    begins_s, first_heard_s = first.first_offset_s, first.matched_s[0]
+    begins_s, first_heard_s = first.first_offset_s, max(first.matched_s[0], first.first_offset_s)
     if begins_s > LONGEST_DELAY_S:
         yield Event(0, first_heard_s if first_heard_s < begins_s + NEAR_END_S else begins_s, Kind.NO_FAR_END, begins_s)
     elif first.start_s > 0 or (was_paused and first_heard_s < NEAR_END_S):

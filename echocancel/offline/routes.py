@@ -34,7 +34,7 @@ class Route:
 
 
 def group(ridges: list[Ridge], comes_first: dict[Ridge, bool]) -> dict[Ridge, Route]:
-    """Each ridge joins the route whose gains are most like its own, but never one that has the other place in a loop."""
+    """Each ridge joins the route whose gains are most like its own, unless that has the other place in a loop."""
     routes, route_of, places = list[Route](), dict[Ridge, Route](), dict[Route, bool]()
     for ridge in sorted(ridges, key=lambda ridge: -ridge.weight):
         barred = {route for route, place in places.items() if comes_first.get(ridge, place) != place}
