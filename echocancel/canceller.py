@@ -4,18 +4,16 @@ from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
-from . import pipeline
-from .align import peak_offset_hops
-from .audioqueue import AudioQueue
+from .compiled.jit import entry_point
+from .compiled.records import arrays_of, copy_arrays
+from .dsp.audio_queue import AudioQueue
+from .dsp.stft import hop_length
+from .engine import pipeline, suppress
 from .errors import EchoCancelError
 from .filters import SampleFilter
 from .filters.names import DEFAULT, sample_filter
-from .framing import OVERLAP, hop_length
-from .jit import entry_point
 from .limits import check_channels, check_rate
-from .samples import Audio, Floats, check_audio, columns, decibels, from_floats, to_floats
-from .steer import TRUST_HOPS
-from .suppress.fill import KNOWN_FILL
+from .samples import Audio, Floats, check_audio, columns, from_floats, to_floats
 
 _FLOAT = np.dtype(np.float32)
 
@@ -65,7 +63,7 @@ class EchoCanceller:
     @property
     def latency(self) -> int:
         """Samples by which the output lags the mic."""
-        return pipeline.latency(self._pipelines[0].core[0], OVERLAP * self._hop)
+        return pipeline.latency_of(self.state)
 
     def reset(self) -> None:
         """Forget everything, as if new."""
@@ -81,12 +79,12 @@ class EchoCanceller:
     @property
     def bypass(self) -> bool:
         """While this is set, the output is the mic, as late as ever. Learning goes on."""
-        return bool(self.state.core["bypass"][0])
+        return pipeline.is_bypassed(self.state)
 
     @bypass.setter
     def bypass(self, bypass: bool) -> None:
         for state in self._pipelines:
-            state.core["bypass"] = bypass
+            pipeline.set_bypass(state, bypass)
 
     def queue_far(self, far: Audio, rate: int | None = None) -> None:
         """Give the far end ahead of time, as it is handed to the loudspeaker, for `process` to use up."""
@@ -127,32 +125,26 @@ class EchoCanceller:
     @property
     def stats(self) -> Stats:
         """What is known now, of the first mic channel that has an echo."""
-        state = max(self._pipelines, key=lambda state: bool(state.core["steering"]["found"][0]))
-        core, meter = state.core[0], state.suppressor.core[0]
-        if not core["steering"]["found"]:
-            return Stats(None, 0.0, None, echo_found=False)
-        delay = core["link"]["delay"] + core["steering"]["anchor"] + self._hop * peak_offset_hops(core["search"])
-        erle_db = float(decibels(meter["heard_energy"] / meter["left_energy"])) if meter["left_energy"] else None
-        return Stats(float(1000 * delay / self.rate), float(1e6 * core["link"]["drift"]), erle_db, True)
+        for state in self._pipelines:
+            if (delay := pipeline.echo_delay(state)) is not None:
+                erle_db = suppress.erle_db(state.suppressor)
+                return Stats(1000 * delay / self.rate, 1e6 * pipeline.drift(state), erle_db, echo_found=True)
+        return Stats(None, 0.0, None, echo_found=False)
 
     def talk_evidence(self, samples: int) -> Floats:
         """For each hop of the last so many samples, a second's worth at most: from 0 (only echo and noise) to 1."""
-        talk = self._pipelines[0].suppressor.core[0]["talk"]
-        evidence: Floats = talk["log"][(talk["hops"] + np.arange(-(samples // self._hop), 0)) % len(talk["log"])]
-        return evidence
+        return suppress.talk_evidence(self.state.suppressor, min(samples, self.rate) // self._hop)
 
     def shift_delay(self, samples: int) -> None:
         """Say that the far end will from now on be fed so many samples earlier, to keep what has been learned."""
         for state in self._pipelines:
-            link, search = state.core["link"], state.core["search"]
-            link["delay"] = np.maximum(link["delay"] + samples, 0)
-            search["cross"] = search["far"] = search["chance"] = search["wins"] = 0
+            pipeline.shift_delay(state, samples)
 
     def learn_noise(self, noise: Audio) -> None:
         """Hear two seconds of the room's noise alone, before the call, so that cuts are filled from the start."""
         self.process(noise, np.zeros((len(noise), self.far_channels), np.float32))
         for state in self._pipelines:
-            state.suppressor.core["fill_share"] = KNOWN_FILL
+            suppress.trust_noise_estimate(state.suppressor)
 
     def advise(self, *, frozen: bool = False, spare_voice: bool = False, expect_echo: bool = False) -> None:
         """Pass on what is known of the blocks to come, from looking ahead.
@@ -161,9 +153,10 @@ class EchoCanceller:
         suppressor at work for 10 s of far end, even if the filter cannot find the echo.
         """
         for state in self._pipelines:
-            state.core["link"]["is_frozen"], state.suppressor.core["spares_voice"] = frozen, spare_voice
+            pipeline.freeze(state, frozen)
+            suppress.spare_voice(state.suppressor, spare_voice)
             if expect_echo:
-                state.core["steering"]["patience_hops"] = TRUST_HOPS
+                pipeline.expect_echo(state)
 
     def _new_pipeline(self) -> pipeline.Pipeline:
         return pipeline.new_pipeline(
@@ -176,7 +169,7 @@ class EchoCanceller:
         self._mic_channels, self._is_mono = channels, channels == self.far_channels == 1
         for _ in range(channels - 1):
             self._pipelines.append(self._new_pipeline())
-            self._pipelines[-1].core[:] = self._pipelines[0].core
+            copy_arrays(arrays_of(self.state), self._pipelines[-1])
 
     def _played(self, far: Audio) -> Floats:
         channels = columns(far).shape[1]

@@ -5,6 +5,7 @@ from .errors import EchoCancelError
 MIN_RATE, MAX_RATE = 8_000, 192_000
 MAX_CHANNELS = 16  # in one signal; each channel of a mic takes a canceller of its own
 MAX_QUEUE_S = 3600  # of audio that waits to be played, or for its echo
+MAX_DRIFT = 1e-3  # between two clocks, in seconds a second
 MAX_WORKERS = 1024
 MAX_OFFSET_S = 1800  # between the two tracks of a recording, at the start or from one stretch to the next
 

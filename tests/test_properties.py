@@ -12,9 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays, scalar_dtypes
 
-from echocancel import EchoCancelError, EchoCanceller, filters, framing
+from echocancel import EchoCancelError, EchoCanceller, filters
+from echocancel.compiled.jit import entry_point
+from echocancel.compiled.records import zeros
+from echocancel.dsp import stft
 from echocancel.filters.names import NAMES
-from echocancel.jit import entry_point, zeros
 
 BARE = [kind() for name in filters.__all__[:-1] if (kind := getattr(filters, name)) is not filters.SampleFilter]
 SMALL = {"rls": "rls:taps=64", "plain-tlms": "plain-tlms:taps=64", "spline": "spline:taps=64"}
@@ -97,7 +99,7 @@ def test_a_canceller_takes_under_3_mb():
 
 @pytest.mark.skipif(not os.environ.get("NUMBA_BOUNDSCHECK"), reason="needs NUMBA_BOUNDSCHECK=1")
 def test_bounds_checks_cover_the_last_lane():
-    frames = framing.new_frames(40)
+    frames = stft.new_frames(40)
     frames = frames._replace(twiddles=zeros((1, 79), np.complex64))
     with pytest.raises(IndexError):
-        entry_point(framing.invert, frames, 0)(frames, 0)
+        entry_point(stft.invert, frames, 0)(frames, 0)

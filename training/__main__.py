@@ -9,8 +9,8 @@ import numpy as np
 import typer
 from rich.progress import track
 
+from echocancel.engine.suppress.network import WEIGHTS_FILE
 from echocancel.io.output import new_file
-from echocancel.suppress.network import WEIGHTS_FILE
 
 from .examples import PIECE, make_pieces
 from .sounds import recordings

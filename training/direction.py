@@ -10,13 +10,13 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from echocancel.dsp.track import Track
 from echocancel.offline.coupling import SIGNS
 from echocancel.offline.spectra import RATE
 from echocancel.offline.survey import survey
 from echocancel.samples import Audio, rms
 from echocancel.simulate import simulate
 from echocancel.simulate.sources import convolve
-from echocancel.track import Track
 
 from .calls import draw_call
 from .sounds import Sounds, recordings

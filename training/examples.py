@@ -14,12 +14,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from echocancel import EchoCanceller
-from echocancel.framing import hop_length
-from echocancel.lanes import WIDTH
+from echocancel.compiled.lanes import WIDTH
+from echocancel.dsp.stft import hop_length
+from echocancel.engine.suppress.features import BAND_OF_BIN, BAND_TILES, BIN_TILES, INPUT_TILES
+from echocancel.engine.suppress.network import HEADS, LEAN, WITHOUT_ECHO
 from echocancel.samples import Audio, rms
 from echocancel.simulate import Call
-from echocancel.suppress.features import BAND_OF_BIN, BAND_TILES, BIN_TILES, INPUT_TILES
-from echocancel.suppress.network import HEADS, LEAN, WITHOUT_ECHO
 
 from .calls import draw_call
 from .sounds import Sounds

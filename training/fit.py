@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from echocancel.engine.suppress.network import HIDDEN, LEAN, VOICE, WITHOUT_ECHO
 from echocancel.samples import Audio
-from echocancel.suppress.network import HIDDEN, LEAN, VOICE, WITHOUT_ECHO
 
 from .examples import IDEAL_UNIT, INPUT_UNIT
 from .model import Network

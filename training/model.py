@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from echocancel.lanes import WIDTH
-from echocancel.suppress.features import KINDS
-from echocancel.suppress.network import CONTEXT, ENCODED, HEADS, HIDDEN, LOCAL, SUMMARY_TILES
+from echocancel.compiled.lanes import WIDTH
+from echocancel.engine.suppress.features import KINDS
+from echocancel.engine.suppress.network import CONTEXT, ENCODED, HEADS, HIDDEN, LOCAL, SUMMARY_TILES
 
 from .examples import BANDS
 

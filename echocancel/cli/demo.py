@@ -16,12 +16,12 @@ def demo(
     filter: FilterName = "subband",
 ) -> None:
     """Clean a simulated call, with no sound card."""
+    from ..dsp.track import Track
     from ..io.audiofile import write_track
     from ..io.output import new_folder, unused_name
     from ..offline import cancel
     from ..samples import Floats, decibels
     from ..simulate import Scene, simulate
-    from ..track import Track
 
     scene = Scene(seconds=14, talk=(DOUBLE_TALK_S,), distortion=0.5, drift_ppm=60, delay_ms=85, erl_db=0)
     call = simulate(scene)

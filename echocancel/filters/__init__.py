@@ -2,7 +2,7 @@
 
 from .als import fit_tensor
 from .apa import Apa, Nlms
-from .bare import SampleFilter
+from .base import SampleFilter
 from .cascade import (
     FirSplineFir,
     HammersteinSpline,

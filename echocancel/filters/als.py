@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..errors import EchoCancelError
 from ..samples import Audio
-from .bare import MAX_BYTES
+from .base import MAX_BYTES
 
 
 @dataclass(frozen=True)

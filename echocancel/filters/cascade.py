@@ -6,13 +6,14 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from ..compiled.jit import Record, record
+from ..compiled.records import Records
 from ..errors import EchoCancelError
-from ..jit import Record, Records, record
 from ..samples import Audio
 from . import stages
-from .bare import Memory, SampleFilter
+from .base import Memory, SampleFilter
 from .stages import Stage
-from .watch import judge
+from .step_control import judge
 
 MOST_STAGES = 3
 INTERPOLATIONS = "nearest", "linear", "cubic"  # in the order of `stages.NEAREST` and its fellows

@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import TINY, Record, Records, kernel, record
-from ..lanes import WIDTH, Lanes, get, larger, put, real_field, smaller, spread, total
+from ..compiled.jit import TINY, Record, kernel, record
+from ..compiled.lanes import WIDTH, Lanes, get, larger, put, real_field, smaller, spread, total
+from ..compiled.records import Records
 from ..samples import Audio, Floats
-from .bare import Memory, SampleFilter, dot, push
-from .watch import judge
+from .base import Memory, SampleFilter, dot, push
+from .step_control import judge
 
 # Closer together where samples are common. The knot at zero is left out, which holds the table there.
 _SIDE = np.array([0.03, 0.07, 0.13, 0.21, 0.32, 0.47, 0.68, 1], np.float32)

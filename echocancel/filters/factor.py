@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..jit import TINY, Record, Records, kernel, record
-from ..lanes import WIDTH, get, put, read, spread, total, write
+from ..compiled.jit import TINY, Record, kernel, record
+from ..compiled.lanes import WIDTH, get, put, read, spread, total, write
+from ..compiled.records import Records
 from ..samples import Floats
-from .bare import Memory, add_scaled, dot, padded
+from .base import Memory, add_scaled, dot, padded
 
 WEIGHTS, REGRESSOR, PRODUCT, PENDING, DIRECTION, RESIDUAL, ENERGY = range(7)
 FIXED, FORGETTING, REGULARISATION = range(3)  # what varies

@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Record, Records, kernel, record
+from ..compiled.jit import Record, kernel, record
+from ..compiled.records import Records
 from ..samples import Audio
-from .bare import Memory, SampleFilter, add_scaled, dot, push
-from .watch import judge
+from .base import Memory, SampleFilter, add_scaled, dot, push
+from .step_control import judge
 
 TAPS, FORWARD, BACKWARD, GAIN, EXTENDED = range(5)
 SCALARS = record(

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import EchoCancelError
 from .apa import Apa, Nlms
-from .bare import SampleFilter
+from .base import SampleFilter
 from .cascade import HammersteinSpline, TensorLms
 from .echo_tlms import EchoTlms
 from .frls import DrFrls

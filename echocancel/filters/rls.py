@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Record
+from ..compiled.jit import Record
 from ..samples import Audio, Floats
 from . import factor
-from .bare import Memory, SampleFilter, dot, push
+from .base import Memory, SampleFilter, dot, push
 from .factor import REGRESSOR, WEIGHTS, Factor
-from .watch import judge
+from .step_control import judge
 
 VARIABLE = None, "forgetting", "regularisation"  # in the order of `factor.FIXED` and its fellows
 

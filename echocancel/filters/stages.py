@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import Record, Records, kernel, record
+from ..compiled.jit import Record, kernel, record
+from ..compiled.records import Records
 from ..samples import Audio, Floats
-from .bare import Memory, add_scaled, dot, push
+from .base import Memory, add_scaled, dot, push
 
 NEAREST, LINEAR, CUBIC = range(3)
 KNOTS = 4  # the most that one value draws on

@@ -12,15 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..compiled.jit import Record, kernel, record
+from ..compiled.lanes import LANE_NUMBERS, WIDTH, Lanes, exceeds, get, read, spread, total, write
+from ..compiled.records import Records
 from ..errors import EchoCancelError
-from ..jit import Record, Records, kernel, record
-from ..lanes import LANE_NUMBERS, WIDTH, Lanes, exceeds, get, read, spread, total, write
 from ..samples import Audio, Floats
 from . import factor
-from .bare import Memory, dot, push
+from .base import Memory, dot, push
 from .factor import REGRESSOR, WEIGHTS, Factor
 from .rls import LeastSquares
-from .watch import judge
+from .step_control import judge
 
 SIZES = record(l11=np.int64, l12=np.int64, l2=np.int64, rank=np.int64, newest=np.int64, phase=np.int64, turn=np.int64)
 

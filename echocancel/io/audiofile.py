@@ -5,9 +5,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..dsp.track import Track
 from ..errors import EchoCancelError
 from ..samples import Floats
-from ..track import Track
 from .decoders import open_stored
 from .output import new_file
 from .sndfile_writer import write_audio, writing

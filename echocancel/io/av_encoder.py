@@ -8,8 +8,8 @@ import av
 import numpy as np
 from av.container import OutputContainer
 
+from ..dsp.track import Track
 from ..limits import MAX_CHANNELS
-from ..track import Track
 from .containers import Container
 from .stored import PCM_CODECS, StoredAudio
 

@@ -10,9 +10,9 @@ import numpy as np
 from av.container import InputContainer
 from av.stream import Discard
 
+from ..dsp.track import BLOCK_FRAMES, Track
 from ..errors import EchoCancelError
 from ..samples import Floats
-from ..track import BLOCK_FRAMES, Track
 from .av_damage import Inspection, logged_errors
 from .gaps import GapFinder
 from .stored import StoredAudio, cut_short, input_file

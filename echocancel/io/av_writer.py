@@ -12,8 +12,8 @@ import av
 from av.container import InputContainer, OutputContainer
 from av.stream import Disposition, Stream
 
+from ..dsp.track import Track
 from ..errors import EchoCancelError
-from ..track import Track
 from .av_encoder import add_encoder, codec_for, encode
 from .av_reader import open_container
 from .containers import Container

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..dsp.track import BLOCK_FRAMES, Cursor, Track
 from ..errors import EchoCancelError
 from ..samples import Floats
-from ..track import BLOCK_FRAMES, Cursor, Track
 from .containers import CONTAINERS
 from .decoders import open_stored
 from .sndfile_reader import read_note

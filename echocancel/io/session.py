@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ..dsp.track import Track
 from ..errors import EchoCancelError
 from ..samples import Audio
-from ..track import Track
 from .audiofile import open_track, write_track
 from .output import new_folder
 

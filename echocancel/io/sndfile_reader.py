@@ -10,9 +10,9 @@ from typing import BinaryIO, NamedTuple
 
 import soundfile
 
+from ..dsp.track import BLOCK_FRAMES, Track
 from ..errors import EchoCancelError
 from ..samples import Floats
-from ..track import BLOCK_FRAMES, Track
 from .bext import bext_of
 from .stored import PCM_CODECS, StoredAudio, cut_short, input_file
 from .wav_tail import CHUNK_HEADER_BYTES, audio_follows, note_at, riff_end

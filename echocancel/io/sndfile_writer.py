@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 
 import soundfile
 
+from ..dsp.track import BLOCK_FRAMES, Track
 from ..errors import EchoCancelError
-from ..track import BLOCK_FRAMES, Track
 from .bext import set_bext
 from .output import new_file
 from .wav_tail import append_note

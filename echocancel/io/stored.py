@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
 
+from ..dsp.track import Track
 from ..errors import EchoCancelError
 from ..limits import check_channels, check_rate
 from ..samples import without_faults
-from ..track import Track
 
 # The uncompressed sample types by libsndfile's names, each with a codec of FFmpeg's that holds it exactly.
 PCM_CODECS = {

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
-from .. import ring
-from ..audioqueue import AudioQueue
+from ..dsp import ring
+from ..dsp.audio_queue import AudioQueue
 from ..errors import EchoCancelError
 from ..limits import check_rate
 from ..samples import Audio, Floats

@@ -12,17 +12,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import ring
 from ..canceller import EchoCanceller, Stats
+from ..compiled.jit import entry_point
+from ..dsp import ring
 from ..errors import EchoCancelError
 from ..io.output import check_folder
-from ..jit import entry_point
 from ..samples import Floats, decibels
+from .callback import new_turn, turn
+from .lead_detector import Scout
 from .load import check_load
 from .ports import Callback, Port, Wiring
 from .recorder import Recorder
-from .scout import Scout
-from .turn import new_turn, turn
 
 TICK_S = 0.005
 SILENT_TICKS = 600  # ticks, not seconds, so that a suspended process does not blame its devices

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ..dsp.track import Track
 from ..errors import EchoCancelError
 from ..io.session import open_session
 from ..limits import check_rate
 from ..offline.cleaning import Cleaning
 from ..samples import Audio, check_audio, decibels
-from ..track import Track
 from . import figures
 from .diagnose import diagnose
 from .figures import ratio_db

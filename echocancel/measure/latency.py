@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..dsp.track import Cursor, Track
 from ..offline.survey import survey
-from ..track import Cursor, Track
 
 REACH_S = 1
 ENOUGH_STRETCHES = 20

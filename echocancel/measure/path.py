@@ -3,8 +3,8 @@
 import numpy as np
 import soxr
 
+from ..dsp.track import Cursor, Track
 from ..samples import Audio, decibels
-from ..track import Cursor, Track
 
 RATE = 16000  # at most
 LEAD_S, LENGTH_S = 0.02, 0.6

@@ -6,10 +6,10 @@ from statistics import median
 import numpy as np
 
 from ..canceller import Stats
-from ..framing import OVERLAP, hop_length
+from ..dsp.stft import OVERLAP, hop_length
+from ..dsp.track import Track
 from ..offline.cleaning import Cleaning
 from ..samples import Floats
-from ..track import Track
 
 
 class Reference:

@@ -6,8 +6,8 @@ from html import escape
 
 import soundfile
 
+from ..dsp.track import Cursor, Track
 from ..text import printable
-from ..track import Cursor, Track
 from .plots import plot
 from .result import Measurement
 from .tables import Named, row_each, side_by_side

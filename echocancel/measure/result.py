@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
+from ..dsp.track import Track
 from ..samples import Audio
-from ..track import Track
 
 
 class Jump(NamedTuple):

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..framing import OVERLAP
+from ..dsp.stft import OVERLAP
+from ..dsp.track import Cursor, Track
 from ..samples import Audio, Floats
-from ..track import Cursor, Track
 from .reference import Reference
 
 BANDS = 160  # up to 8 kHz

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..dsp.track import Track
 from ..limits import check_rate
 from ..samples import Audio, check_audio, from_floats
-from ..track import Track
 from .audit import Audit
 from .cleaning import Cleaning
 from .summary import UNCLEANED, Summary

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..framing import hop_length
+from ..dsp.stft import hop_length
+from ..dsp.track import Track, ahead
 from ..samples import Audio, Floats, decibels
-from ..track import Track, ahead
 from .cleaning import Cleaning
 from .direction import is_duplicate
 from .events import breaks_off, map_events, merged, mic_sounds

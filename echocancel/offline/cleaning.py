@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..canceller import EchoCanceller
+from ..dsp.track import Cursor, Track
 from ..errors import EchoCancelError
 from ..samples import Floats
-from ..track import Cursor, Track
 from .direction import is_near, judge
 from .edges import place_edges
 from .feeder import Feeder, Step

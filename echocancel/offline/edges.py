@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from ..dsp.track import Cursor, Track
 from ..samples import Audio
-from ..track import Cursor, Track
 from .coupling import Coupling
 from .ridges import Sighting
 from .spectra import HOP, RATE, WINDOW

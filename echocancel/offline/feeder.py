@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..canceller import EchoCanceller, Stats
+from ..dsp.track import Cursor, Track
 from ..samples import Audio, Floats
-from ..track import Cursor, Track
 from .ridges import Sighting
 from .spectra import LEVEL_S, WINDOW_S
 from .timemap import Stretch

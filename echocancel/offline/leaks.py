@@ -5,8 +5,8 @@ from bisect import bisect_right
 import numpy as np
 import soxr
 
+from ..dsp.track import Cursor
 from ..samples import Floats
-from ..track import Cursor
 from .cleaning import Cleaning
 from .correlate import REACH, SPAN, find_peaks
 from .ridges import WOBBLE_S, Sighting

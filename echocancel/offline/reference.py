@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..canceller import EchoCanceller
+from ..dsp.track import Track
 from ..samples import Floats
-from ..track import Track
 from .feeder import Feeder, Schedule
 from .ridges import FULL_STRENGTH, Sighting
 from .routes import CLOSE_S, Route, Verdict

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..dsp.track import Cursor, Track
 from ..samples import Floats
-from ..track import Cursor, Track
 from .spectra import LEVEL_S
 
 SEARCHED_S = 60

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..dsp.track import Cursor, Track, ahead
 from ..samples import Audio, Floats
-from ..track import Cursor, Track, ahead
 from .spectra import BLOCK, HOP, LEVEL_HOPS, RATE, SILENT, SPEECH_BINS, powers, spectra, waveform, whitening
 
 CONTOUR_BINS = slice(8, 72)  # 250 to 2250 Hz, in pairs

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..dsp.track import Track
 from ..samples import Audio, Floats
-from ..track import Track
 from .correlate import REACH, SPAN, find_peaks
 from .coupling import Coupling
 from .ridges import WOBBLE_S, Linker, Ridge, Sighting

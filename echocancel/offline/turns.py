@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..dsp.track import Track
 from ..samples import Audio, Floats
-from ..track import Track
 from .correlate import CELL, LEAST_CHANCE
 from .sketch import Sketch
 from .spectra import HOP, LEVEL_HOPS, LEVEL_S, RATE

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from ..assets import ASSETS
+from ..dsp.track import Cursor
 from ..errors import EchoCancelError
 from ..io.audiofile import open_track
 from ..samples import Audio, Floats, amplitude, check_audio, rms, to_floats
-from ..track import Cursor
 from . import css
 from .scene import LINE_RATE, Source, is_line
 

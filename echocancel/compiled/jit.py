@@ -1,0 +1,160 @@
+"""How kernels are compiled and cached, and how their state is laid out in memory."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, reduce, wraps
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+import rocket_fft
+from numba.core import event
+from numba.extending import intrinsic, overload_method, register_jitable
+from numpy.typing import DTypeLike
+
+from .records import CACHE_LINE_BYTES
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Record: TypeAlias = Any  # one element of a structured array; only Numba knows its fields
+
+TINY = 1e-18  # a power far below any signal: it keeps divisions finite and decays out of denormals
+
+_UNCOMPILED = "batch", "cli", "io", "measure", "offline", "simulate"  # folders that no kernel uses
+_entry_points: dict[Any, Any] = {}
+_OPTIONS = {
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},  # not "nnan" or "ninf": the guards test for those
+    "error_model": "numpy",
+    "_nrt": False,  # kernels never allocate, so arrays need no reference counts
+}
+_KERNEL_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # only entry points need them
+
+
+def kernel(function: Function) -> Function:
+    """Mark a function as compiled into whichever entry point calls it."""
+    return cast(Function, register_jitable(**_KERNEL_OPTIONS)(function))
+
+
+def unrolled(times: int) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Make `body(turn, ...)` a kernel of the other arguments that runs each turn, with `turn` a constant."""
+    inline = register_jitable(**_KERNEL_OPTIONS, forceinline=True)
+
+    def decorate(body: Callable[..., None]) -> Callable[..., None]:
+        def extend(earlier: Callable[..., None], turn: int) -> Callable[..., None]:
+            def turns(*arguments: Any) -> None:
+                earlier(*arguments)
+                body(turn, *arguments)
+
+            return cast(Callable[..., None], inline(turns))
+
+        inline(body)
+        return reduce(extend, range(times), cast(Callable[..., None], inline(lambda *_: None)))
+
+    return decorate
+
+
+def method(name: str, template: Callable[..., Any]) -> None:
+    """Let kernels call `state.name(...)` on any named tuple whose class has such a kernel.
+
+    Its parameters must be named as in `template`.
+    """
+
+    @wraps(template)
+    def choose(state: Any, *_: Any) -> Any:
+        return getattr(state.instance_class, name, None)
+
+    overload_method(numba.types.BaseNamedTuple, name, jit_options=_KERNEL_OPTIONS)(choose)
+
+
+@intrinsic
+def release_gil(_: Any) -> Any:
+    """Let other threads run until `take_gil` is given the result. No exception may be raised in between."""
+
+    def lower(context: Any, builder: Any, *_: Any) -> Any:
+        return (
+            context.get_dummy_value() if context.enable_boundscheck else context.get_python_api(builder).save_thread()
+        )
+
+    return numba.types.voidptr(), lower
+
+
+@intrinsic
+def take_gil(_: Any, thread: Any) -> Any:
+    def lower(context: Any, builder: Any, _: Any, values: Any) -> None:
+        if not context.enable_boundscheck:  # a failed check raises
+            context.get_python_api(builder).restore_thread(values[0])
+
+    return numba.types.void(thread), lower
+
+
+def entry_point(function: Function, *example: Any) -> Function:
+    """Make a kernel callable from Python, with arguments of exactly the example's types and layouts.
+
+    Numba's own check of the types on every call would cost more than a short block does.
+    """
+    key = function, _layout(example)
+    if key not in _entry_points:
+        _entry_points[key] = _compile(function, tuple(map(numba.typeof, example)))
+    return cast(Function, _entry_points[key])
+
+
+def _layout(value: Any) -> Any:
+    """All that decides a value's Numba type, which itself takes milliseconds to work out."""
+    if isinstance(value, tuple):
+        return type(value), *map(_layout, value)
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.c_contiguous, value.flags.f_contiguous, value.flags.writeable
+    return type(value)
+
+
+def _compile(function: Callable[..., Any], types: tuple[Any, ...]) -> Any:
+    def entry(*arguments: Any) -> Any:
+        return function(*arguments)
+
+    # Numba watches only this file, trips over an index of types that have gone, and can mix up two signatures that
+    # are compiled at once. So each version and signature has files of its own.
+    digest = hashlib.sha256(f"{_sources_digest()} {types}".encode()).hexdigest()
+    entry.__qualname__ = f"{function.__module__}.{function.__name__}.{digest[:16]}"
+    dispatcher = numba.njit(**_OPTIONS)(entry)
+    with suppress(RuntimeError):  # no folder is writable, so every start compiles
+        dispatcher.enable_caching()
+    with event.install_listener("numba:compile", _Notice(dispatcher)):
+        compiled = dispatcher.compile((numba.types.StarArgTuple.from_types(types),))
+    return lambda *arguments, _owner=dispatcher: compiled(arguments)  # the code lives as long as its dispatcher
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    def __init__(self, dispatcher: Any) -> None:
+        self.dispatcher = dispatcher
+
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"] is self.dispatcher:
+            logging.getLogger("echocancel").warning(
+                "echocancel is compiling for this machine; later runs start at once"
+            )
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+@cache
+def _sources_digest() -> str:
+    package = Path(__file__).parents[1]
+    files = sorted(file for file in package.rglob("*.py") if file.relative_to(package).parts[0] not in _UNCOMPILED)
+    sources = [file.read_bytes() for file in files]
+    return hashlib.sha256(
+        b"".join([*sources, f"{rocket_fft.__version__} {numba.config.BOUNDSCHECK}".encode()])
+    ).hexdigest()
+
+
+def record(**fields: DTypeLike) -> np.dtype[np.void]:
+    """A structured type whose size, and whose every array field, is a whole number of cache lines."""
+    offsets, end = [], 0
+    for field in (np.dtype(kind) for kind in fields.values()):
+        offsets.append(end + -end % (CACHE_LINE_BYTES if field.kind == "V" else field.alignment))
+        end = offsets[-1] + field.itemsize
+    size = end + -end % CACHE_LINE_BYTES
+    layout = {"names": list(fields), "formats": list(fields.values()), "offsets": offsets, "itemsize": size}
+    return cast(np.dtype[np.void], np.dtype(cast(Any, layout), align=True))

@@ -1,0 +1,123 @@
+"""Short-time spectra: 20 ms frames every 5 ms, which gives 50 Hz bands at any sample rate."""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from rocket_fft import c2c, r2c
+
+from ..compiled.jit import kernel
+from ..compiled.lanes import WIDTH, Lanes, conj, flip, imaginary, pair, power, read, real, write
+from ..compiled.records import zeros
+from ..samples import Floats
+
+Spectra: TypeAlias = NDArray[np.complex64]
+
+HOPS_PER_S = 200
+OVERLAP = 4  # hops in a frame; with 2, aliasing costs a subband filter up to 10 dB
+KAISER_BETA = 5.7  # the main lobe just fits the rate of the frames, so the least energy aliases
+SPEECH_TILES = 5  # up to 4 kHz, which every rate has
+ROWS = 8  # the FFT does eight rows at once for the price of two
+# FAR is the mean of the far end's channels and SIDE half the difference of the first two, both aligned with MIC.
+MIC, FAR, FAR_NOW, SIDE, SPARE = range(5)  # the rows from SPARE on are the filter's
+HALVED_FROM_HOP = 200  # 40 kHz, from where every second sample is enough for a rough spectrum up to 8 kHz
+_EVEN_ROWS = MIC, FAR, FAR_NOW, SPARE, SPARE + 1, SPARE + 2  # then come the odd samples of the first two
+
+
+class Frames(NamedTuple):
+    window: Floats
+    dual_window: Floats
+    samples: Floats  # [row, sample], windowed
+    spectra: Spectra  # [row, band], padded with zeros to whole tiles
+    halves: Floats  # [row, sample]: the even or the odd samples of a frame
+    half_spectra: Spectra
+    pairs: Spectra  # `samples` again, each even one with the next as a complex number
+    twiddles: Spectra  # one row: w^band, for w = exp(-2 pi j / length)
+    axis: NDArray[np.int64]
+
+
+def hop_length(rate: int) -> int:
+    """The longest hop of at most 5 ms that has a fast FFT."""
+    return next(hop for hop in range(rate // HOPS_PER_S, 0, -1) if (2 * 3 * 5 * 11) ** 10 % hop == 0)
+
+
+def tile_count(hop: int) -> int:
+    return OVERLAP * hop // 2 // WIDTH + 1
+
+
+def new_frames(hop: int) -> Frames:
+    length = OVERLAP * hop
+    window = np.kaiser(length, KAISER_BETA)
+    window /= np.linalg.norm(window)  # white noise then has its own power in every band
+    dual_window = window / np.tile(np.sum(window.reshape(OVERLAP, hop) ** 2, axis=0), OVERLAP)
+    samples, halves = zeros((ROWS, length)), zeros((ROWS, length // 2))
+    spectra, half_spectra = (zeros((ROWS, tile_count(hop) * WIDTH), np.complex64) for _ in range(2))
+    twiddles = np.exp(-2j * np.pi * np.arange(spectra.shape[1])[None] / length).astype(np.complex64)
+    windows = window.astype(np.float32), dual_window.astype(np.float32)
+    return Frames(*windows, samples, spectra, halves, half_spectra, samples.view(np.complex64), twiddles, np.array([1]))
+
+
+@kernel
+def analyse(frames: Frames, first_row: int, end_row: int) -> None:
+    bands = len(frames.window) // 2 + 1
+    r2c(frames.samples[first_row:end_row], frames.spectra[first_row:end_row, :bands], frames.axis, True, 1.0, 1)
+
+
+@kernel
+def analyse_all(frames: Frames, has_side: bool) -> None:
+    """At high rates only MIC, FAR and SIDE are exact, and the last row is left out, which halves the work.
+
+    From the spectra E and O of the even and odd samples, X[k] = E[k] + w^k O[k]. A rough spectrum is 2 E[k].
+    """
+    hop = len(frames.window) // OVERLAP
+    if hop < HALVED_FROM_HOP:
+        analyse(frames, 0, ROWS)
+        return
+    for tile in range(2 * hop // WIDTH + 1):
+        at = min(tile * WIDTH, 2 * hop - WIDTH)
+        for half, row in enumerate(_EVEN_ROWS):
+            write(frames.halves, half, at, real(read(frames.pairs, row, at)))
+        for row in MIC, FAR:
+            write(frames.halves, len(_EVEN_ROWS) + row, at, imaginary(read(frames.pairs, row, at)))
+    spectra, halves = frames.spectra, frames.half_spectra
+    r2c(frames.halves, halves[:, : hop + 1], frames.axis, True, 1.0, 1)
+    for tile in range(hop // WIDTH + 1):
+        at = min(tile * WIDTH, hop + 1 - WIDTH)
+        for row in MIC, FAR:
+            even, odd = read(halves, row, at), read(halves, len(_EVEN_ROWS) + row, at) * read(frames.twiddles, 0, at)
+            write(spectra, row, at, even + odd)
+            write(spectra, row, 2 * hop + 1 - WIDTH - at, flip(conj(even - odd)))
+        for half in range(FAR_NOW, len(_EVEN_ROWS)):
+            write(spectra, _EVEN_ROWS[half], at, 2 * read(halves, half, at))
+    for at in range(0, spectra.shape[1], WIDTH):
+        write(spectra, SIDE, at, pair(0, 0))
+        write(spectra, ROWS - 1, at, pair(0, 0))
+    if has_side:
+        analyse(frames, SIDE, SIDE + 1)
+
+
+@kernel
+def played_power(frames: Frames, t: int) -> Lanes:
+    """Of both loudspeakers, in one tile."""
+    return power(read(frames.spectra, FAR, t * WIDTH)) + power(read(frames.spectra, SIDE, t * WIDTH))
+
+
+@kernel
+def invert(frames: Frames, row: int) -> None:
+    """Turn one row's spectrum back into its windowed samples. As E + j O, that is an FFT of half the length."""
+    middle = len(frames.window) // 2
+    for tile in range(middle // WIDTH + 1):
+        at = min(tile * WIDTH, middle - WIDTH)
+        low, high = read(frames.spectra, row, at), conj(flip(read(frames.spectra, row, middle + 1 - WIDTH - at)))
+        write(frames.half_spectra, 0, at, low + high + pair(0, 1) * (low - high) * conj(read(frames.twiddles, 0, at)))
+    c2c(frames.half_spectra[:1, :middle], frames.pairs[row : row + 1], frames.axis, False, 0.5 / middle, 1)
+
+
+@kernel
+def overlap_add(frames: Frames, row: int, pending: Floats, is_zero: bool) -> None:
+    """Drop the oldest hop of `pending` and add one row's spectrum; its first hop is then complete."""
+    if not is_zero:
+        invert(frames, row)
+    later, share = pending[len(frames.window) // OVERLAP :], np.float32(not is_zero)  # `later` ends in a hop of zeros
+    for i in range(len(frames.window)):
+        pending[i] = later[i] + share * frames.dual_window[i] * frames.samples[row, i]

@@ -1,0 +1,105 @@
+"""A long signal that is read in order, a block at a time, so that memory does not grow with its length."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+import soxr
+
+from ..samples import Audio, Floats, columns, to_floats, without_faults
+
+BLOCK_FRAMES = 1 << 15
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Track:
+    blocks: Callable[[], Iterator[Floats]]  # each call starts again; (frames, channels), all finite
+    rate: int
+    frames: int
+    channels: int
+
+    @classmethod
+    def of(cls, audio: Audio, rate: int) -> "Track":
+        audio = columns(audio)
+
+        def blocks() -> Iterator[Floats]:
+            for start in range(0, len(audio), BLOCK_FRAMES):
+                yield without_faults(to_floats(audio[start : start + BLOCK_FRAMES]))
+
+        return cls(blocks, rate, *audio.shape)
+
+    def mono(self) -> "Track":
+        if self.channels == 1:
+            return self
+        mix = np.full((self.channels, 1), 1 / self.channels, np.float32)
+        return Track(lambda: (block @ mix for block in self.blocks()), self.rate, self.frames, 1)
+
+    def at_rate(self, rate: int) -> "Track":
+        def blocks() -> Iterator[Floats]:
+            stream = soxr.ResampleStream(self.rate, rate, self.channels)
+            yield from map(stream.resample_chunk, map(np.ascontiguousarray, self.blocks()))
+            yield stream.resample_chunk(np.zeros((0, self.channels), np.float32), last=True)
+
+        return self if rate == self.rate else Track(blocks, rate, round(self.frames * rate / self.rate), self.channels)
+
+    def channel(self, index: int) -> "Track":
+        return Track(lambda: (block[:, index : index + 1] for block in self.blocks()), self.rate, self.frames, 1)
+
+    def watched(self, report: Callable[[int], None]) -> "Track":
+        """The same track, which reports the frames of each block that is read."""
+
+        def blocks() -> Iterator[Floats]:
+            for block in self.blocks():
+                yield block
+                report(len(block))
+
+        return replace(self, blocks=blocks)
+
+    def read(self) -> Floats:
+        """The whole signal."""
+        return np.concatenate([np.zeros((0, self.channels), np.float32), *self.blocks()])
+
+
+def ahead(items: Iterator[Item], batch: int = 8) -> Iterator[Item]:
+    """The same items, made on another thread while the last ones are used."""
+    with ThreadPoolExecutor(1) as thread:
+        coming: Future[list[Item]] = thread.submit(list, islice(items, batch))
+        while ready := coming.result():
+            coming = thread.submit(list, islice(items, batch))
+            yield from ready
+
+
+class Cursor:
+    """Reads any stretch of a track, with silence beyond its ends.
+
+    A read that starts more than `lookback` frames before an earlier one is slow: the track is begun again.
+    """
+
+    def __init__(self, track: Track, lookback: int = 0) -> None:
+        self._track, self._lookback = track, lookback
+        self._begin()
+
+    def _begin(self) -> None:
+        self._blocks, self._end = self._track.blocks(), 0
+        self._kept: list[tuple[int, Floats]] = []
+
+    def read(self, start: int, frames: int) -> Floats:
+        stop, oldest = start + frames, start - self._lookback
+        if stop > 0 and max(start, 0) < (self._kept[0][0] if self._kept else min(self._end, self._track.frames)):
+            self._begin()
+        self._kept = [(at, block) for at, block in self._kept if at + len(block) > oldest]
+        while self._end < stop and (block := next(self._blocks, None)) is not None:
+            if self._end + len(block) > oldest:
+                self._kept.append((self._end, block))
+            self._end += len(block)
+        stretch = np.zeros((frames, self._track.channels), np.float32)
+        for at, block in self._kept:
+            first, last = max(at, start), min(at + len(block), stop)
+            if first < last:
+                stretch[first - start : last - start] = block[first - at : last - at]
+        return stretch

@@ -1,0 +1,1 @@
+"""The canceller as one compiled call. `pipeline` joins the stages, and docs/design.md draws them."""

@@ -1,0 +1,1 @@
+"""The bulk delay: `estimator` measures it, and `controller` decides what the filter does about it."""

@@ -1,0 +1,1 @@
+"""The default filter. `filter` joins its parts."""

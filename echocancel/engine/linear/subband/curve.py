@@ -1,0 +1,46 @@
+"""The loudspeaker's curve: played = x + sum over j of curve[j] term[j](x).
+
+The terms are taken of the samples, then framed. The echo is linear in the curve, so the shared
+factor learns it from the slopes `sum over lag of path[lag] term[j][lag]`.
+"""
+
+import numpy as np
+
+from ....compiled.jit import Record, kernel
+from ....compiled.lanes import get, pair, put, read
+from ....dsp.stft import FAR, SPARE, Frames
+from .kalman import HEAD, RING
+from .shared import CURVE, CURVE_TERMS
+
+
+@kernel
+def expand(frames: Frames, level: float) -> None:
+    """Fill the spare rows with the terms x |u|, x u, x u u and, least needed, |x|, where u is x over its level."""
+    samples, scale = frames.samples, np.float32(1 / level)
+    for i in range(samples.shape[1]):
+        x = samples[FAR, i]
+        u = x * scale / frames.window[i]
+        samples[SPARE, i] = x * abs(u)
+        samples[SPARE + 1, i] = x * u
+        samples[SPARE + 2, i] = x * u * u
+        samples[SPARE + 3, i] = abs(x)
+
+
+@kernel
+def play(tile: Record, frames: Frames, band: int, newest: int, shared: Record, lags: int) -> None:
+    """Take in the newest frame, and pass the first `lags` through the curve as it now stands.
+
+    The slopes come from the same lags; with only the newest they are left at zero.
+    """
+    put(tile.terms, read(frames.spectra, FAR, band), newest % HEAD, 0)
+    for term in range(CURVE_TERMS):
+        put(tile.terms, read(frames.spectra, SPARE + term, band), newest % HEAD, 1 + term)
+        put(tile.slopes, pair(0, 0), CURVE + term)
+    for lag in range(lags):
+        frame = (newest + lag) % HEAD
+        played, tap = get(tile.terms, frame, 0), get(tile.slow.taps, lag) * int(lags > 1)
+        for term in range(CURVE_TERMS):
+            value = get(tile.terms, frame, 1 + term)
+            played += shared.value[CURVE + term] * value
+            put(tile.slopes, get(tile.slopes, CURVE + term) + tap * value, CURVE + term)
+        put(tile.played, played, (newest + lag) % RING)

@@ -1,0 +1,192 @@
+"""What the per-sample filters have in common: their interface, their checks and their memory."""
+
+import math
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..compiled.jit import Record, entry_point, kernel, method, release_gil, take_gil
+from ..compiled.lanes import WIDTH
+from ..compiled.records import CACHE_LINE_BYTES, Records, zeros
+from ..errors import EchoCancelError
+from ..samples import Audio, Floats, check_audio, from_floats, to_floats, without_faults
+from .step_control import WATCH, is_outgrown
+
+MAX_BYTES = 2 * 10**9
+
+
+class Ticker(Protocol):
+    """A named tuple of arrays, with this kernel."""
+
+    def tick(self, watch: Record, mic: float, far: float) -> float:
+        """Take one sample, learn from it as far as `watch.judge` trusts it, and return the a priori error."""
+
+
+method("tick", Ticker.tick)
+
+
+class Memory:
+    """Hands out a filter's arrays from one block, so that the whole filter can be kept and put back by one copy.
+
+    With no block it only adds up the size, and the arrays take no room.
+    """
+
+    def __init__(self, block: Audio | None) -> None:
+        self.block, self.size = block, 0
+
+    def take(self, *shape: int, dtype: DTypeLike = np.float32) -> Any:
+        start, size = self.size, math.prod(shape) * np.dtype(dtype).itemsize
+        self.size += size + -size % CACHE_LINE_BYTES
+        if 2 * self.size > MAX_BYTES:  # a copy is kept, to start again from
+            raise MemoryError
+        return None if self.block is None else self.block[start : start + size].view(dtype).reshape(shape)
+
+
+class Built(NamedTuple):
+    ticker: Any
+    watch: Records
+    block: Audio  # all of the filter's memory, which ends with the watch
+    start: Audio  # the block as it began, without the watch
+
+
+class SampleFilter(ABC):
+    """An adaptive filter that works sample by sample, with no latency. Subclasses are dataclasses of settings."""
+
+    _several: ClassVar[tuple[str, ...]] = ("shape",)
+
+    def __post_init__(self) -> None:
+        self._check()
+        try:
+            self._lay_out(sizing := Memory(None))
+        except MemoryError:
+            raise EchoCancelError(f"{self} would need over {MAX_BYTES / 1e9:.0f} GB") from None
+        self._bytes = sizing.size
+
+    @property
+    @abstractmethod
+    def length(self) -> int:
+        """How many far-end samples reach the output."""
+
+    @property
+    def impulse_response(self) -> Audio:
+        """The linear part, as it now stands."""
+        return np.array(self._response(self._built.ticker), float)
+
+    def process(self, mic: Audio, far: Audio) -> Audio:
+        """Return `mic` less the estimate of `far`'s echo, and go on learning. Both have one channel."""
+        mic, far = np.asarray(mic), np.asarray(far)
+        for name, audio in ("mic", mic), ("far", far):
+            check_audio(audio, name)
+            if audio.size != len(audio) or len(audio) != len(mic):
+                raise EchoCancelError(f"{name} has shape {audio.shape}; a bare filter takes two equally long channels")
+        error = np.empty(mic.shape, np.float32)
+        inputs = (without_faults(to_floats(audio)).ravel() for audio in (mic, far))
+        self._run(self._built, *inputs, error.ravel())
+        return from_floats(error, mic.dtype)
+
+    def reset(self) -> None:
+        vars(self).pop("_built", None)
+
+    def build(self) -> Built:
+        """New state, with these settings."""
+        memory = Memory(block := zeros(self._bytes + WATCH.itemsize, np.uint8))
+        ticker, watch = self._lay_out(memory), block[self._bytes :].view(WATCH)
+        watch["rate"], watch["careful"] = 1 / max(self.length, 200), self._is_careful
+        self._start(ticker)
+        start = block[: self._bytes * self._follows_level].view(np.int64).copy()
+        return Built(ticker, watch, block.view(np.int64), start)
+
+    @cached_property
+    def _built(self) -> Built:
+        return self.build()
+
+    @cached_property
+    def _run(self) -> Any:
+        return entry_point(run, self._built, *np.zeros((3, 2), np.float32))
+
+    @property
+    def _is_careful(self) -> bool:
+        return False
+
+    @property
+    def _follows_level(self) -> bool:
+        """False with the papers' absolute settings."""
+        return getattr(self, "delta", None) is None and getattr(self, "normalised", True)
+
+    @abstractmethod
+    def _check(self) -> None: ...
+
+    @abstractmethod
+    def _lay_out(self, memory: Memory) -> Any: ...
+
+    @abstractmethod
+    def _start(self, ticker: Any) -> None: ...
+
+    @abstractmethod
+    def _response(self, ticker: Any) -> Audio: ...
+
+    def _require(self, name: str, low: float, high: float = math.inf, *, whole: bool = False) -> None:
+        """Check a setting, or each of its values if it may have several."""
+        setting = getattr(self, name)
+        for value in setting if isinstance(setting, tuple | list) and name in self._several else [setting]:
+            kind = int | np.integer if whole else int | float | np.number
+            if not (isinstance(value, kind) and low <= value <= high):
+                wanted = f"{'a whole number' if whole else 'a number'} from {low:g}"
+                wanted += f" to {high:g}" if high < math.inf else " up"
+                raise EchoCancelError(f"{type(self).__name__}: {name} is {setting!r}; it takes {wanted}")
+
+    def _choose(self, name: str, choices: tuple[object, ...]) -> None:
+        if getattr(self, name) not in choices:
+            listed = ", ".join(map(str, choices))
+            raise EchoCancelError(f"{type(self).__name__}: {name} is {getattr(self, name)!r}; choose from {listed}")
+
+
+def padded(length: int) -> int:
+    return length + -length % WIDTH
+
+
+@kernel
+def run(built: Built, mic: Floats, far: Floats, error: Floats) -> None:
+    is_long = len(mic) > 4096
+    if is_long:
+        thread = release_gil()
+    for i in range(len(mic)):
+        error[i] = built.ticker.tick(built.watch[0], np.float64(mic[i]), np.float64(far[i]))
+        if is_outgrown(built.watch[0]):
+            copy(built.start, built.block)
+    if is_long:
+        take_gil(thread)
+
+
+@kernel
+def push(line: Audio, length: int, newest: int, sample: float) -> int:
+    """A delay line holds its ring twice, so `line[result:]` is the last `length` samples, newest first."""
+    newest = newest - 1 if newest else length - 1
+    line[newest] = line[newest + length] = sample
+    return newest
+
+
+@kernel
+def copy(source: Audio, target: Audio) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@kernel
+def dot(a: Audio, b: Audio) -> float:
+    """Over the length of `a`."""
+    result = a.dtype.type(0)
+    for i in range(len(a)):
+        result += a[i] * b[i]
+    return np.float64(result)
+
+
+@kernel
+def add_scaled(a: Audio, b: Audio, scale: float) -> None:
+    """Over the length of `a`."""
+    factor = a.dtype.type(scale)
+    for i in range(len(a)):
+        a[i] += factor * b[i]

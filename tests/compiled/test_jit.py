@@ -1,0 +1,53 @@
+"""The cache of compiled kernels."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from echocancel.compiled import jit
+
+PROGRAM = "from package import jit, outer; print(jit.entry_point(outer.outer, 1)(1))"
+
+
+@pytest.fixture
+def package(tmp_path):
+    folder = tmp_path / "package"
+    folder.mkdir()
+    shutil.copy(jit.__file__, folder)
+    (folder / "outer.py").write_text(
+        "from .inner import STEP\nfrom .jit import kernel\n@kernel\ndef outer(x):\n    return x + STEP"
+    )
+    (folder / "inner.py").write_text("STEP = 1")
+    return folder
+
+
+def start(package: Path, **variables):
+    environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"} | variables
+    command = [sys.executable, "-B", "-c", PROGRAM]
+    done = subprocess.run(command, cwd=package.parent, env=environment, capture_output=True, text=True, check=True)
+    return int(done.stdout), "compiling" in done.stderr
+
+
+def test_the_cache_is_used_until_any_source_changes(package):
+    assert start(package) == (2, True)
+    assert start(package) == (2, False)
+    (package / "inner.py").write_text("STEP = 5")
+    assert start(package) == (6, True)
+
+
+def test_the_cache_of_an_older_version_is_never_read(package):
+    start(package)
+    for index in package.rglob("*.nbi"):
+        index.write_text("types that no longer exist")
+    (package / "inner.py").write_text("STEP = 5")
+    assert start(package) == (6, True)
+
+
+def test_it_runs_where_no_cache_can_be_written(package):
+    (package / "__pycache__").touch()  # a file, which stops even an administrator
+    nowhere = str(package / "__pycache__")
+    assert start(package, HOME=nowhere, XDG_CACHE_HOME=nowhere) == (2, True)
