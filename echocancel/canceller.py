@@ -1,5 +1,6 @@
 """The streaming canceller."""
 
+from importlib.metadata import version
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
@@ -12,7 +13,7 @@ from .engine import pipeline, suppress
 from .errors import EchoCancelError
 from .filters import SampleFilter
 from .filters.names import DEFAULT, sample_filter
-from .limits import check_channels, check_rate
+from .limits import check_channels, check_rate, check_samples
 from .samples import Audio, Floats, check_audio, columns, from_floats, to_floats
 
 _FLOAT = np.dtype(np.float32)
@@ -50,15 +51,25 @@ class EchoCanceller:
         denoise: bool = False,
         far_channels: int = 1,
     ) -> None:
-        self.rate, self.far_channels = check_rate(rate), far_channels
-        check_channels(far_channels, "the far end")
+        self.rate, self.far_channels = check_rate(rate), check_channels(far_channels, "the far end")
         self._filter = sample_filter(filter, self.rate)
         if denoise and not suppress:
             raise EchoCancelError("denoising is part of the suppressor, so it cannot be used without it")
         self._hop, self._suppress, self._denoise = hop_length(self.rate), suppress, denoise
         self.reset()
-        row = np.zeros(2, np.float32)
-        self._process = entry_point(pipeline.process, self.state, row, np.zeros((2, 2), np.float32), row)
+        self._compile()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The state's arrays are aligned, and some are views of others, so a copy must build them anew."""
+        saved = {name: value for name, value in vars(self).items() if name != "_process"}
+        return saved | {"_pipelines": [arrays_of(state) for state in self._pipelines], "version": version("echocancel")}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        if (made_by := saved.pop("version")) != version("echocancel"):
+            raise EchoCancelError(f"this canceller was pickled by echocancel {made_by}, and loads only in that version")
+        vars(self).update(saved)
+        self._pipelines = [self._new_pipeline(arrays) for arrays in saved["_pipelines"]]
+        self._compile()
 
     @property
     def latency(self) -> int:
@@ -133,12 +144,14 @@ class EchoCanceller:
 
     def talk_evidence(self, samples: int) -> Floats:
         """For each hop of the last so many samples, a second's worth at most: from 0 (only echo and noise) to 1."""
-        return suppress.talk_evidence(self.state.suppressor, min(samples, self.rate) // self._hop)
+        return suppress.talk_evidence(
+            self.state.suppressor, min(max(check_samples(samples), 0), self.rate) // self._hop
+        )
 
     def shift_delay(self, samples: int) -> None:
         """Say that the far end will from now on be fed so many samples earlier, to keep what has been learned."""
         for state in self._pipelines:
-            pipeline.shift_delay(state, samples)
+            pipeline.shift_delay(state, check_samples(samples))
 
     def learn_noise(self, noise: Audio) -> None:
         """Hear two seconds of the room's noise alone, before the call, so that cuts are filled from the start."""
@@ -158,18 +171,24 @@ class EchoCanceller:
             if expect_echo:
                 pipeline.expect_echo(state)
 
-    def _new_pipeline(self) -> pipeline.Pipeline:
-        return pipeline.new_pipeline(
+    def _compile(self) -> None:
+        row = np.zeros(2, np.float32)
+        self._process = entry_point(pipeline.process, self.state, row, np.zeros((2, 2), np.float32), row)
+
+    def _new_pipeline(self, contents: list[Audio] | None = None) -> pipeline.Pipeline:
+        state = pipeline.new_pipeline(
             self._hop, self._filter, self.far_channels, suppress=self._suppress, denoise=self._denoise
         )
+        if contents:
+            copy_arrays(contents, state)
+        return state
 
     def _open(self, channels: int) -> None:
         if self._mic_channels:
             raise EchoCancelError(f"mic has {channels} channels after {self._mic_channels}; call reset() first")
         self._mic_channels, self._is_mono = channels, channels == self.far_channels == 1
         for _ in range(channels - 1):
-            self._pipelines.append(self._new_pipeline())
-            copy_arrays(arrays_of(self.state), self._pipelines[-1])
+            self._pipelines.append(self._new_pipeline(arrays_of(self.state)))
 
     def _played(self, far: Audio) -> Floats:
         channels = columns(far).shape[1]

@@ -1,21 +1,42 @@
 """The sizes that the package accepts."""
 
+from numbers import Real
+from typing import Any
+
 from .errors import EchoCancelError
 
 MIN_RATE, MAX_RATE = 8_000, 192_000
 MAX_CHANNELS = 16  # in one signal; each channel of a mic takes a canceller of its own
 MAX_QUEUE_S = 3600  # of audio that waits to be played, or for its echo
 MAX_DRIFT = 1e-3  # between two clocks, in seconds a second
+MAX_SAMPLES = 2**53
 MAX_WORKERS = 1024
 MAX_OFFSET_S = 1800  # between the two tracks of a recording, at the start or from one stretch to the next
 
 
 def check_rate(rate: float, what: str = "the sample rate") -> int:
-    if not MIN_RATE <= rate <= MAX_RATE or rate % 1:
-        raise EchoCancelError(f"{what} is {rate} Hz; it must be a whole number from {MIN_RATE} to {MAX_RATE}")
+    if not _is_whole(rate, MIN_RATE, MAX_RATE):
+        raise EchoCancelError(f"{what} is {_shown(rate)} Hz; it must be a whole number from {MIN_RATE} to {MAX_RATE}")
     return int(rate)
 
 
-def check_channels(channels: int, what: str) -> None:
-    if not 1 <= channels <= MAX_CHANNELS:
-        raise EchoCancelError(f"{what} has {channels} channels; it must have from 1 to {MAX_CHANNELS}")
+def check_channels(channels: int, what: str) -> int:
+    if not _is_whole(channels, 1, MAX_CHANNELS):
+        raise EchoCancelError(f"{what} has {_shown(channels)} channels; it must have from 1 to {MAX_CHANNELS}")
+    return int(channels)
+
+
+def check_samples(samples: int) -> int:
+    if not _is_whole(samples, -MAX_SAMPLES, MAX_SAMPLES):
+        raise EchoCancelError(f"{_shown(samples)} is not a whole number of samples")
+    return int(samples)
+
+
+def _is_whole(value: Any, low: int, high: int) -> bool:
+    value = value.item() if getattr(value, "ndim", None) == 0 else value  # as NumPy loads a number
+    return isinstance(value, Real) and not isinstance(value, bool) and not (value < low or high < value or value % 1)
+
+
+def _shown(value: object) -> str:
+    """With quotes if it is text, which would otherwise look like a good number."""
+    return repr(value) if isinstance(value, str) else str(value)

@@ -1,5 +1,8 @@
 """The streaming contract."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from helpers import erle_db, make_call, ratio_db, stream
@@ -86,6 +89,14 @@ def test_it_recovers_if_the_filter_blows_up(part, right_path):
     ("use", "cause"),
     [
         (lambda: EchoCanceller(1), "1 Hz"),
+        (lambda: EchoCanceller("16000"), "'16000' Hz"),
+        (lambda: EchoCanceller(None), "None Hz"),
+        (lambda: EchoCanceller(np.nan), "nan Hz"),
+        (lambda: EchoCanceller(16000, far_channels="2"), "'2' channels"),
+        (lambda: EchoCanceller(16000, far_channels=1.5), "1.5 channels"),
+        (lambda: EchoCanceller(16000).queue_far(np.zeros(4), "8000"), "'8000' Hz"),
+        (lambda: EchoCanceller(16000).shift_delay("3"), "number of samples"),
+        (lambda: EchoCanceller(16000).talk_evidence(None), "number of samples"),
         (lambda: EchoCanceller(16000.5), "whole number"),
         (lambda: EchoCanceller(16000, filter="magic"), "no filter 'magic'"),
         (lambda: EchoCanceller(16000, far_channels=1000), "1000 channels"),
@@ -99,3 +110,50 @@ def test_it_recovers_if_the_filter_blows_up(part, right_path):
 def test_bad_use_is_refused_by_name(use, cause):
     with pytest.raises(EchoCancelError, match=cause):
         use()
+
+
+def test_numbers_may_be_of_any_type_that_is_whole():
+    assert EchoCanceller(np.array(16000), far_channels=2.0).process(np.zeros(4), np.zeros((4, 2))).shape == (4,)
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda canceller: pickle.loads(pickle.dumps(canceller))])
+@pytest.mark.parametrize(("filter", "right_path"), [("subband", None), ("subband", "laptop"), ("nlms", None)])
+def test_a_copy_goes_on_to_the_bit_and_shares_nothing(duplicate, filter, right_path):
+    call = make_call(seconds=4, rate=48000, right_path=right_path)
+    mic, half = np.stack([call.mic, -call.mic], axis=1), len(call.mic) // 2 + 7
+    canceller = EchoCanceller(48000, filter, far_channels=call.far.ndim)
+    canceller.queue_far(call.far)
+    canceller.process(mic[:half])
+    twin = duplicate(canceller)
+    out = twin.process(mic[half:])
+    np.testing.assert_array_equal(out, canceller.process(mic[half:]))
+    assert ratio_db(mic[half:], out) > 10
+    assert twin.stats == canceller.stats
+
+
+def test_a_pickle_of_another_version_is_refused(monkeypatch):
+    saved = pickle.dumps(EchoCanceller(16000))
+    monkeypatch.setattr("echocancel.canceller.version", lambda _: "99")
+    with pytest.raises(EchoCancelError, match="loads only in that version"):
+        pickle.loads(saved)
+
+
+def test_talk_evidence_covers_the_last_second_at_most():
+    call, canceller = make_call(seconds=4, talk=((3.5, 4),)), EchoCanceller(16000)
+    canceller.process(call.mic, call.far)
+    evidence = canceller.talk_evidence(3 * 16000)
+    np.testing.assert_array_equal(evidence, canceller.talk_evidence(16000))
+    assert len(evidence) == 200
+    assert evidence[:90].max() < 0.1 < evidence[110:].max()
+
+
+def test_a_frozen_canceller_neither_learns_nor_forgets():
+    call, canceller = make_call(seconds=9), EchoCanceller(16000, suppress=False)
+    other = make_call(seconds=9, path="living-room").mic[96000:112000]
+    canceller.process(call.mic[:96000], call.far[:96000])
+    canceller.advise(frozen=True)
+    assert ratio_db(other, canceller.process(other, call.far[96000:112000])) < 8
+    assert (
+        ratio_db(call.mic[113000:128000], canceller.process(call.mic[112000:128000], call.far[112000:128000])[1000:])
+        > 20
+    )

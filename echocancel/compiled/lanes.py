@@ -7,7 +7,7 @@ other and with numbers (a divisor must be real), and the functions below.
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from llvmlite import ir
@@ -19,11 +19,30 @@ from .jit import kernel
 
 WIDTH = 16
 LANE_NUMBERS = np.arange(WIDTH, dtype=np.float32)
-Lanes: TypeAlias = Any  # such values exist only inside kernels
 Parts: TypeAlias = list[Any]  # the LLVM vectors of one value: [real] or [real, imaginary]
 
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _FLAGS = ("contract", "nsz")
+
+
+class Lanes(Protocol):
+    """As mypy sees them. Such values exist only inside kernels."""
+
+    def __add__(self, other: "Lanes | float", /) -> "Lanes": ...
+
+    def __sub__(self, other: "Lanes | float", /) -> "Lanes": ...
+
+    def __mul__(self, other: "Lanes | float", /) -> "Lanes": ...
+
+    def __truediv__(self, other: "Lanes | float", /) -> "Lanes": ...
+
+    def __radd__(self, other: "Lanes | float", /) -> "Lanes": ...
+
+    def __rsub__(self, other: "Lanes | float", /) -> "Lanes": ...
+
+    def __rmul__(self, other: "Lanes | float", /) -> "Lanes": ...
+
+    def __rtruediv__(self, other: "Lanes | float", /) -> "Lanes": ...
 
 
 def real_field(*shape: int) -> np.dtype[np.void]:

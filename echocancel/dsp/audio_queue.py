@@ -52,7 +52,7 @@ class AudioQueue:
         return out
 
     def _convert(self, piece: Floats, rate: int) -> Floats:
-        if self._converter is None or self._converter.marks[0]["rate"] != rate:
+        if self._converter is None or self._converter.marks[0].rate != rate:
             self._converter = ring.new_ring(2 * PIECE_FRAMES / rate, self.channels, rate, self.rate)
         ring.compiled()[0](self._converter, piece, 0.0)
         return ring.drain(self._converter)

@@ -1,6 +1,6 @@
 """The last few seconds of a signal, from which a frame can be cut at any delay.
 
-A tape is a ring with its first frame repeated after its end, so that no frame is ever in two pieces.
+A delay line is a ring with its first frame repeated after its end, so that no frame is ever in two pieces.
 """
 
 from typing import Any
@@ -11,15 +11,17 @@ from ..compiled.jit import kernel
 from ..compiled.lanes import WIDTH, get, larger, largest, power
 from ..samples import LOUDEST, Floats
 
+QUIETEST = 1e-12  # a smaller sample counts as zero, as its square would be denormal and slow
+
 
 @kernel
-def store(block: Any, tape: Floats, position: int, frame_length: int) -> None:
+def store(block: Any, line: Floats, position: int, frame_length: int) -> None:
     """Write a block that lies within one hop. This is where faulty samples stop."""
-    ahead = tape[position:]
+    ahead = line[position:]
     for i in range(len(block)):
-        ahead[i] = block[i] if 1e-12 < abs(block[i]) < LOUDEST else np.float32(0)
+        ahead[i] = block[i] if QUIETEST < abs(block[i]) < LOUDEST else np.float32(0)
     if position < frame_length:
-        again = tape[len(tape) - frame_length + position :]
+        again = line[len(line) - frame_length + position :]
         for i in range(len(block)):
             again[i] = ahead[i]
 
@@ -46,14 +48,14 @@ def mix(channels: Floats, mixed: Floats) -> None:
 
 
 @kernel
-def frame_start(tape: Floats, end: int, frame_length: int) -> int:
-    return (end - frame_length) % (len(tape) - frame_length)
+def frame_start(line: Floats, end: int, frame_length: int) -> int:
+    return (end - frame_length) % (len(line) - frame_length)
 
 
 @kernel
-def cut(tape: Floats, end: int, window: Floats, frame: Floats) -> bool:
+def cut(line: Floats, end: int, window: Floats, frame: Floats) -> bool:
     """Window the frame that ends at `end`, and return whether there is anything in it."""
-    samples, size = tape[frame_start(tape, end, len(window)) :], np.float32(0)
+    samples, size = line[frame_start(line, end, len(window)) :], np.float32(0)
     for i in range(len(window)):
         frame[i] = samples[i] * window[i]
         size += abs(samples[i])

@@ -8,22 +8,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compiled.jit import entry_point, kernel, record
-from ..compiled.records import Records, zeros
+from ..compiled.jit import entry_point, kernel
+from ..compiled.records import Record, Records, new_records, zeros
 from ..samples import LOUDEST, Floats
 from .sinc import PHASES, sinc_table
 
-MARKS = record(
-    written=np.int64,
-    written_at_s=np.float64,
-    position=np.float64,  # of the next read, in the writer's frames
-    step=np.float64,
-    rate=np.float64,  # the writer's
-)
+
+class Marks(Record):
+    """Where a ring's writer and reader are."""
+
+    written: int
+    written_at_s: float
+    position: float  # of the next read, in the writer's frames
+    step: float
+    rate: float  # the writer's
 
 
 class Ring(NamedTuple):
-    marks: Records
+    marks: Records[Marks]
     samples: Floats  # [channel, frame], with the start repeated after the end
     sincs: Floats
 
@@ -31,8 +33,8 @@ class Ring(NamedTuple):
 def new_ring(seconds: float, channels: int, rate: int, read_rate: int | None = None) -> Ring:
     """With no `read_rate`, samples come out exactly as they went in."""
     sincs = sinc_table(rate / read_rate) if read_rate else np.ones((PHASES + 1, 1), np.float32)
-    marks = zeros(1, MARKS)
-    marks["step"], marks["rate"] = rate / (read_rate or rate), rate
+    marks = new_records(Marks)
+    marks[0].step, marks[0].rate = rate / (read_rate or rate), rate
     return Ring(marks, zeros((channels, round(seconds * rate) + sincs.shape[1])), sincs)
 
 
@@ -44,7 +46,7 @@ def capacity(ring: Ring) -> int:
 @kernel
 def ready(ring: Ring) -> float:
     """In the writer's frames. Below zero, the reader has run ahead."""
-    return float(ring.marks[0]["written"] - ring.marks[0]["position"] - ring.sincs.shape[1] // 2)
+    return float(ring.marks[0].written - ring.marks[0].position - ring.sincs.shape[1] // 2)
 
 
 @kernel
@@ -97,5 +99,5 @@ def compiled() -> tuple[Any, Any]:
 
 def drain(ring: Ring) -> Floats:
     """All that is ready."""
-    out = np.empty((max(int(ready(ring) / ring.marks[0]["step"]), 0) + 1, len(ring.samples)), np.float32)
+    out = np.empty((max(int(ready(ring) / ring.marks[0].step), 0) + 1, len(ring.samples)), np.float32)
     return out[: compiled()[1](ring, out)]

@@ -104,7 +104,7 @@ def played_power(frames: Frames, t: int) -> Lanes:
 
 @kernel
 def invert(frames: Frames, row: int) -> None:
-    """Turn one row's spectrum back into its windowed samples. As E + j O, that is an FFT of half the length."""
+    """Transform one row's spectrum back into its windowed samples. As E + j O, that is an FFT of half the length."""
     middle = len(frames.window) // 2
     for tile in range(middle // WIDTH + 1):
         at = min(tile * WIDTH, middle - WIDTH)

@@ -50,7 +50,7 @@ class Track:
     def channel(self, index: int) -> "Track":
         return Track(lambda: (block[:, index : index + 1] for block in self.blocks()), self.rate, self.frames, 1)
 
-    def watched(self, report: Callable[[int], None]) -> "Track":
+    def with_progress(self, report: Callable[[int], None]) -> "Track":
         """The same track, which reports the frames of each block that is read."""
 
         def blocks() -> Iterator[Floats]:

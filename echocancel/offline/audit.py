@@ -78,7 +78,7 @@ class Audit:
             drift_ppm=float(np.median(self._drifts_ppm)) if self._drifts_ppm else None,
             erle_db=self._erle_db(due, events),
             events=events,
-            doubt=None,
+            fault=None,
         )
 
     def _echo_due(self) -> Audio:

@@ -24,7 +24,7 @@ from .spectra import LEVEL_S
 from .survey import survey
 from .timemap import Stretch, find_stretches
 
-TRIAL_S = 4
+TRIAL_S, TRIAL_START = 4, 0.1  # a trial begins where the far end first has this share of its greatest power
 TRIAL_GAIN = 0.25  # the power that a trial must get the mic down to
 
 
@@ -76,7 +76,7 @@ class Cleaning:
         levels = self.survey.far_levels
         if not levels.any():
             return []
-        start_s = max(float(np.argmax(levels > 0.1 * levels.max())) * LEVEL_S + offset_s, 0)
+        start_s = max(float(np.argmax(levels > TRIAL_START * levels.max())) * LEVEL_S + offset_s, 0)
         rate, start = self.mic.rate, round(start_s * self.mic.rate)
         mic = Cursor(self.mic).read(start, TRIAL_S * rate)
         far = Cursor(self._reference).read(start - round(offset_s * rate), len(mic))

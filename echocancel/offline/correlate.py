@@ -8,8 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..samples import Floats
 from .spectra import HOP, WINDOW, WINDOW_HOPS, irfft, rfft
 
-REACH = 3 * WINDOW // 2  # samples searched either side of a guess
-SPAN = WINDOW + 2 * REACH
+RADIUS = 3 * WINDOW // 2  # samples searched either side of a guess
+SPAN = WINDOW + 2 * RADIUS
 CELL = 8  # lags that are pooled, 1 ms: a loudspeaker smears its peak, and so does drift
 REFLECTION_CELLS = 60  # a lesser peak so close to a greater one is taken for a part of it
 LEAST_CHANCE = 0.02  # of what chance gives where both sound in full; near silence must not make a peak
@@ -24,10 +24,10 @@ class Peak(NamedTuple):
 
 
 def find_peaks(heard: Floats, played: Floats) -> list[Peak]:
-    """Both are whitened, with a row for each window. The far end begins `REACH` earlier and ends as much later."""
+    """Both are whitened, with a row for each window. The far end begins `RADIUS` earlier and ends as much later."""
     padded = np.zeros_like(played)
     padded[:, :WINDOW] = heard * np.float32(np.sqrt(SPAN))
-    cross = irfft(rfft(played) * rfft(padded).conj())[:, : 2 * REACH]
+    cross = irfft(rfft(played) * rfft(padded).conj())[:, : 2 * RADIUS]
     cells = np.einsum("wci,wci->wc", *[cross.reshape(len(cross), -1, CELL)] * 2)
     strengths = np.pad(cells[:, 1:-1] + 0.5 * (cells[:, :-2] + cells[:, 2:]), ((0, 0), (1, 1)))
     strengths /= _chance(heard, played, cells)
@@ -37,7 +37,7 @@ def find_peaks(heard: Floats, played: Floats) -> list[Peak]:
             cell = int(strength.argmax())
             if strength[cell] < FAINTEST:
                 break
-            peaks.append(Peak(row, REACH - _summit(cross[row], cell), float(strength[cell])))
+            peaks.append(Peak(row, RADIUS - _summit(cross[row], cell), float(strength[cell])))
             strength[max(cell - REFLECTION_CELLS, 0) : cell + REFLECTION_CELLS] = 0
     return peaks
 

@@ -36,7 +36,9 @@ VOICE_ODDS, ECHO_ODDS = -3, 0.5  # between these, the sound is left alone and th
 SURE_SAME = 0.3  # a distance between two ridges at which it is the delay that takes turns, and not the talkers
 FAINT = 0.3  # a route beside another, with under this share of its weight, is a reflection of it
 OWN_SOUND = 30  # a window with this many times the power that the other track explains
-SAME_TIME_S, SAME_LEVEL = 1e-4, 0.1
+LOUD = 0.1  # of the loudest window that the tracks share
+FEW_WINDOWS = 4  # prove little
+SAME_TIME_S, SAME_LEVEL = 1e-4, 0.1  # between two copies of one signal
 
 
 def judge(survey: Survey, given_offset_s: float | None) -> list[Route]:
@@ -116,9 +118,9 @@ def _own_sound(route: Route, survey: Survey) -> float:
     mic = survey.mic_levels[mic_cells[inside.all(axis=1)]].mean(axis=1)
     far = survey.far_levels[far_cells[inside.all(axis=1)]].mean(axis=1) * ridge.gain
     mic, far = mic[mic > SILENT], far[mic > SILENT]  # a mic that is off says nothing
-    loud = 0.1 * np.minimum(mic, far).max(initial=0)
+    loud = LOUD * np.minimum(mic, far).max(initial=0)
     own_mic, own_far = (np.sum((own > loud) & (own > OWN_SOUND * other)) for own, other in ((mic, far), (far, mic)))
-    return float((own_mic - own_far) / (own_mic + own_far + 4))  # a few windows prove little
+    return float((own_mic - own_far) / (own_mic + own_far + FEW_WINDOWS))
 
 
 def _adopt(faint: Route, main: Route) -> None:

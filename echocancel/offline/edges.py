@@ -13,12 +13,12 @@ from .spectra import HOP, RATE, WINDOW
 from .timemap import Stretch
 
 AROUND = 2  # windows either side of the outermost sighting
-DOUBT = 0.3  # of the match that the sighting had: with less, a frame counts against the stretch
+LEAST_MATCH = 0.3  # of the match that the sighting had: with less, a frame counts against the stretch
 PAUSE_BONUS = 0.01  # of the usual match, so that a stretch runs on through a pause
 FAINT_S = 0.5  # for which a stretch runs on through sounds too faint to match
 MARGIN_S = 0.03
 HOP_S = HOP / RATE
-SMOOTH_HOPS = 8
+SMOOTH_HOPS = 8  # over which the usual match is measured
 
 
 def place_edges(stretches: list[Stretch], mic: Track, far: Track) -> list[Stretch]:
@@ -58,7 +58,7 @@ class _Evidence:
         smooth_match, smooth_due = (np.convolve(values, np.ones(SMOOTH_HOPS), "same") for values in (match, due))
         usual = np.percentile(smooth_match / (smooth_due + 0.3 * full), 95) + 1e-9
         self._times_s = start / RATE + HOP_S * np.arange(len(match))
-        self._values = (match / usual - DOUBT * due) / full
+        self._values = (match / usual - LEAST_MATCH * due) / full
 
     def first_s(self, bonus: float) -> float:
         return float(self._times_s[np.cumsum(self._values + bonus).argmin()])

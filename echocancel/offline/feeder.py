@@ -21,6 +21,7 @@ EARLY_TAPS_S = 0.025  # that the filter needs before the echo's peak
 ON_TRACK_S = 0.03  # between the canceller's delay and the map's; with more, the canceller has lost the echo
 FIRST_REHEARSAL_S, REHEARSAL_S = 6, 2
 REHEARSED_SIGHTINGS = 10  # the rehearsal starts at the first good one of these
+GOOD = 0.2  # of the strongest
 PRE_ROLL_S = 0.5  # of far end, so that the canceller knows what is still ringing in the room
 RUN_UP_S = 0.1  # of mic, after the far end has been moved
 FRAME_S = 0.025  # the same before a stretch, where more would teach the last one's offset
@@ -79,7 +80,7 @@ class Feeder:
         follows_gap = stretch.start_s > (last.end_s if last else 0)
         usable = (one for one in stretch.sightings if self._allowed((one.start_s + one.end_s) / 2)[0])
         firsts = list(islice(usable, REHEARSED_SIGHTINGS)) or stretch.sightings
-        good = next(one for one in firsts if one.strength >= 0.2 * max(other.strength for other in firsts))
+        good = next(one for one in firsts if one.strength >= GOOD * max(other.strength for other in firsts))
         first = max(self._frames(good.start_s), start)
         end_s = min(first / self._rate + (REHEARSAL_S if before else FIRST_REHEARSAL_S), stretch.end_s)
         end = max(min(self._frames(end_s), self._length), first)

@@ -19,7 +19,9 @@ class FileCleaning:
         mic_track, far_track, self.warnings = open_pair(mic, far)
         cleaning = Cleaning(mic_track, far_track, advance=lambda share: advance(SEARCH_SHARE * share), **options)
         self._audit = Audit(cleaning)
-        self.out = self._audit.out().watched(lambda frames: advance((1 - SEARCH_SHARE) * frames / mic_track.frames))
+        self.out = self._audit.out().with_progress(
+            lambda frames: advance((1 - SEARCH_SHARE) * frames / mic_track.frames)
+        )
 
     def summary(self) -> Summary:
         """Once `out` has been read."""

@@ -8,7 +8,7 @@ import soxr
 from ..dsp.track import Cursor
 from ..samples import Floats
 from .cleaning import Cleaning
-from .correlate import REACH, SPAN, find_peaks
+from .correlate import RADIUS, SPAN, find_peaks
 from .ridges import WOBBLE_S, Sighting
 from .routes import Verdict
 from .spectra import RATE, SILENT, WINDOW, WINDOW_S, powers, spectra, waveform, whitening
@@ -53,7 +53,7 @@ class LeakFinder:
         if self._stretches[index].end_s < start_s + WINDOW_S / 2:
             return
         offset_s, far_rate = self._stretches[index].offset_at(window), self._far_rate
-        far = self._far.read(round((start_s - offset_s - REACH / RATE) * far_rate), round(SPAN / RATE * far_rate))
+        far = self._far.read(round((start_s - offset_s - RADIUS / RATE) * far_rate), round(SPAN / RATE * far_rate))
         played = spectra(_at_search_rate(far[:, 0], far_rate, SPAN))
         mic, out = (spectra(_at_search_rate(samples, self._rate, WINDOW)) for samples in mic_and_out)
         kept = out * whitening(powers(out), powers(mic)) * (powers(out) > REMOVED * powers(mic) + SILENT)

@@ -21,7 +21,7 @@ from .turns import Turns, widened
 
 SIGHTED_LOOP_GAIN = 0.005  # the echo of a returned voice shows under the voice itself if it is this strong
 PLAYED_SHARE = 0.3  # of the voice's windows, in which its echo then shows
-SAME_GAP_S = 0.03
+SAME_GAP_S = 0.03  # a sighting this near the voice's place beside the echo is the voice's
 
 
 def clean_reference(

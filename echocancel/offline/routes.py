@@ -14,7 +14,7 @@ LOOP_S = 2.5  # the longest that a voice takes to come back
 CLOSE_S = 0.15  # a returned voice this near its echo looks like a part of it to a filter
 NEAR_S = 10  # between two ridges that may have to do with each other
 CLEAR = 20  # the strength of a sighting whose voice has the turn
-REFLECTION_S, LOUDER = 0.1, 3
+REFLECTION_S, LOUDER = 0.1, 3  # ridges this close are one sound, unless the first has this much more gain
 BLEED_GAIN = 10  # each of two mics hears its own talker at least this much better than the other does
 
 

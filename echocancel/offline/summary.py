@@ -53,7 +53,7 @@ class Summary(NamedTuple):
     drift_ppm: float | None
     erle_db: float | None  # mic over output, in all the time in which the far end talks alone or echo is left
     events: list[Event]  # in order
-    doubt: str | None  # what looks wrong with the inputs as a whole
+    fault: str | None  # what looks wrong with the inputs as a whole
 
     @property
     def uncleaned_s(self) -> float:
@@ -71,8 +71,8 @@ class Summary(NamedTuple):
 
     @property
     def warning(self) -> str | None:
-        if self.doubt or not self.uncleaned_s:
-            return self.doubt
+        if self.fault or not self.uncleaned_s:
+            return self.fault
         verb = (
             "is" if all(event.kind is Kind.ECHO_LEFT for event in self.events if event.kind in UNCLEANED) else "may be"
         )

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..dsp.track import Track
 from ..samples import Audio, Floats
-from .correlate import REACH, SPAN, find_peaks
+from .correlate import RADIUS, SPAN, find_peaks
 from .coupling import Coupling
 from .ridges import WOBBLE_S, Linker, Ridge, Sighting
 from .sketch import Sketch
@@ -24,7 +24,7 @@ CLEAR = 8  # the strength of a sighting that ends the search for its window
 LOOK_BACK_WINDOWS = 6 * BLOCK_WINDOWS  # that are tried again at an offset that was found later
 NEIGHBOURS = 8  # windows either side of a new offset
 RECENT_OFFSETS = 3  # an echo, a returned voice, and a repeat of one
-SAME_SEARCH = 2 * REACH // 3  # samples between two guesses that would find the same
+SAME_SEARCH = 2 * RADIUS // 3  # samples between two guesses that would find the same
 UNSEARCHED_WINDOWS = 24  # with sound and no sighting, after which the whole range is searched in any case
 FAR_SOUND, MISSED_LEVELS = 0.01, 3  # more of the far end's sound than this without a sighting puts the offset in doubt
 PLAYS = 1e-3  # of the far end's loud level
@@ -134,7 +134,7 @@ class _Surveyor:
         return bool(found)
 
     def _sight(self, windows: list[int], offset: int) -> list[Sighting]:
-        starts = {window: window * WINDOW - offset - REACH for window in windows}
+        starts = {window: window * WINDOW - offset - RADIUS for window in windows}
         windows = [w for w in windows if self.far.levels_between(starts[w], starts[w] + SPAN).max(initial=0) > SILENT]
         if not windows:
             return []

@@ -14,12 +14,15 @@ from .spectra import LEVEL_S
 from .survey import Survey
 
 FOLLOWED_S = 0.02  # the canceller follows a smaller change of offset by itself
-FOLLOWED_DRIFT = 5e-4
+FOLLOWED_DRIFT = 5e-4  # and as much again from this drift
 CHANGE_COST = 1.5  # against the logarithms of the sightings' strengths
-REWIND_COST, REWIND_S = 10, 2.5
-CHAINS = 12
+SIGHTING_BONUS = 0.1  # so that even the faintest is worth having
+REWIND_COST, REWIND_S = 10, 2.5  # of going back in the far track by more than any change of delay
+CHAINS = 12  # that are followed at once
 RELIABLE = 20  # an echo whose sightings are usually this strong is not missed unless a voice hides it
-HIDDEN = 4
+HIDDEN = 4  # the mic over the echo that is due, from which a voice may hide it
+PLAYS = 0.03  # of the far end's power at the last sighting
+RECENT = 20  # sightings
 MISSED = 0.05  # a mic this far under the echo that is due cannot hold it
 ABSENT_S, ABSENT_SHARE = 0.7, 0.3  # of the far end's sound, which must be missed before there is said to be no echo
 
@@ -85,7 +88,7 @@ def find_stretches(ridges: list[Ridge], survey: Survey) -> list[Stretch]:
         stretch.matched_s = stretch.start_s, stretch.end_s
     if stretches:
         first, last_stretch, end_s = stretches[0], stretches[-1], len(survey.mic_levels) * LEVEL_S
-        if not _is_absent(survey, Stretch(first.sightings[:5][::-1], first.gain), 0, first.start_s):
+        if not _is_absent(survey, Stretch(first.sightings[:RECENT][::-1], first.gain), 0, first.start_s):
             first.start_s = 0
         if not _is_absent(survey, last_stretch, last_stretch.end_s, end_s):
             last_stretch.end_s = math.inf
@@ -107,7 +110,7 @@ def _best_chain(ridges: list[Ridge]) -> list[tuple[Sighting, float]]:
         for sighting, gain in group:
             scores = [(end.score - _change_cost(end.sighting, sighting), end) for end in ends]
             score, before = max(scores, key=lambda pair: pair[0], default=(0, None))
-            score = score + math.log(sighting.strength / FAINTEST) + 0.1
+            score = score + math.log(sighting.strength / FAINTEST) + SIGHTING_BONUS
             steps.append(_Step(score, sighting, gain, before))
         best = max(end.score for end in steps + ends)
         ends = [end for end in _best_at_each_offset(steps + ends) if end.score > best - REWIND_COST][:CHAINS]
@@ -144,8 +147,8 @@ def _is_absent(survey: Survey, stretch: Stretch, start_s: float, end_s: float) -
         return False
     usual = survey.far_levels[max(round(last.start_s / LEVEL_S) - shift, 0) : round(last.end_s / LEVEL_S) - shift + 1]
     far = survey.far_levels[cells - shift]
-    plays = far > 0.03 * usual.max(initial=0)
+    plays = far > PLAYS * usual.max(initial=0)
     mic = np.maximum.reduce([survey.mic_levels[cells + step] for step in (-1, 0, 1)])
-    is_reliable = np.median([sighting.strength for sighting in stretch.sightings[-20:]]) > RELIABLE
+    is_reliable = np.median([sighting.strength for sighting in stretch.sightings[-RECENT:]]) > RELIABLE
     missed = np.count_nonzero(plays & (mic < (HIDDEN if is_reliable else MISSED) * stretch.gain * far))
     return bool(missed * LEVEL_S >= ABSENT_S and missed > ABSENT_SHARE * np.count_nonzero(plays))

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..limits import MAX_OFFSET_S
 from ..samples import Audio, Floats
-from .correlate import REACH
+from .correlate import RADIUS
 from .sketch import Sketch
 from .spectra import BLOCK_HOPS, HOP, RATE, irfft, rfft
 
@@ -40,7 +40,7 @@ class WideSearch:
             equals = np.flatnonzero(scores >= EQUAL * highest)
             peak = equals[abs(starts[equals] - middle).argmin()]
             found.append(float((first_hop - starts[peak]) * HOP))
-            scores[max(peak - REACH // HOP // 2, 0) : peak + REACH // HOP // 2] = 0
+            scores[max(peak - RADIUS // HOP // 2, 0) : peak + RADIUS // HOP // 2] = 0
         return found
 
     def _segment(self, index: int) -> Audio:

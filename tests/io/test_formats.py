@@ -505,7 +505,7 @@ def test_a_note_spares_the_comment_and_is_not_handed_on(form, subtype, monkeypat
         file.write(MIC[:999])
     note, written = '{"é": "%s"}' % ("x" * 200_000), []
     source = Source(Path("a.wav"))
-    cleaned = open_source(source)[0].watched(written.append)
+    cleaned = open_source(source)[0].with_progress(written.append)
     write_cleaned(Path("b.wav"), [(source, cleaned)], replace=False, note=lambda: note * (sum(written) == 999))
     rewrite("b.wav", "c.wav")
     assert [note_of(Path(f"{name}.wav")) for name in "abcd"] == ["", note, "", ""]
