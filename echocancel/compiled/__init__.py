@@ -1,1 +1,4 @@
-"""All use of Numba's and LLVM's internals: how kernels are compiled, and the types that they work on."""
+"""How kernels are compiled, and the types that they work on. All use of Numba's and LLVM's internals is here.
+
+docs/design.md lists each use with the measurement that justifies it.
+"""

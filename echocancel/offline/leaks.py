@@ -16,7 +16,7 @@ from .spectra import RATE, SILENT, WINDOW, WINDOW_S, powers, spectra, waveform, 
 REMOVED = 0.05  # a bin that has fallen to this share of its power has lost its echo
 WORTH_A_LOOK = 0.01  # of a window's power
 LEFT = 12  # the strength of a sighting in the bins that have not fallen
-VOICE_WINDOWS = 2  # either side of a returned voice's sighting, in which it may still sound
+VOICE_WINDOWS = 10  # either side of a returned voice's sighting; in double talk it may sound without one
 
 
 class LeakFinder:
