@@ -40,7 +40,9 @@ def recordings(folder):
     pairs += [(file, file.with_name("far.flac")) for file in folder.rglob("mic.flac")]
     for files in sorted(pairs):
         name = f"{files[0].parent.name}/{files[0].name}"
-        kind = next(kind for kind, marks in KINDS.items() if any(mark in name for mark in marks))
+        kind = next((kind for kind, marks in KINDS.items() if any(mark in name for mark in marks)), None)
+        if kind is None:
+            continue
         (mic, rate), (far, _) = (sf.read(file, dtype="float32") for file in files)
         yield kind, mic[: len(far)], far[: len(mic)], rate
 
