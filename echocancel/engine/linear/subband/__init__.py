@@ -1,1 +1,1 @@
-"""The default filter. `filter` joins its parts."""
+"""The default linear filter. Start with filter.py, which joins the other modules."""

@@ -1,16 +1,20 @@
 """The loudspeaker's curve: played = x + sum over j of curve[j] term[j](x).
 
+In: the far end's frame. Out: its spectrum as the loudspeaker plays it, and the slopes by each term. A memoryless
+curve ahead of a linear path is a Hammerstein model.
+
 The terms are taken of the samples, then framed. The echo is linear in the curve, so the shared
 factor learns it from the slopes `sum over lag of path[lag] term[j][lag]`.
 """
 
 import numpy as np
 
-from ....compiled.jit import Record, kernel
+from ....compiled.jit import kernel
 from ....compiled.lanes import get, pair, put, read
 from ....dsp.stft import FAR, SPARE, Frames
-from .kalman import HEAD, RING
-from .shared import CURVE, CURVE_TERMS
+from .kalman import HEAD_LAGS, RING_HOPS
+from .shared import CURVE, CURVE_TERMS, SharedFactor
+from .state import Tile
 
 
 @kernel
@@ -27,20 +31,20 @@ def expand(frames: Frames, level: float) -> None:
 
 
 @kernel
-def play(tile: Record, frames: Frames, band: int, newest: int, shared: Record, lags: int) -> None:
+def play(tile: Tile, frames: Frames, band: int, newest: int, shared: SharedFactor, lags: int) -> None:
     """Take in the newest frame, and pass the first `lags` through the curve as it now stands.
 
     The slopes come from the same lags; with only the newest they are left at zero.
     """
-    put(tile.terms, read(frames.spectra, FAR, band), newest % HEAD, 0)
+    put(tile.terms, read(frames.spectra, FAR, band), newest % HEAD_LAGS, 0)
     for term in range(CURVE_TERMS):
-        put(tile.terms, read(frames.spectra, SPARE + term, band), newest % HEAD, 1 + term)
+        put(tile.terms, read(frames.spectra, SPARE + term, band), newest % HEAD_LAGS, 1 + term)
         put(tile.slopes, pair(0, 0), CURVE + term)
     for lag in range(lags):
-        frame = (newest + lag) % HEAD
-        played, tap = get(tile.terms, frame, 0), get(tile.slow.taps, lag) * int(lags > 1)
+        frame = (newest + lag) % HEAD_LAGS
+        played, tap = get(tile.terms, frame, 0), get(tile.main.taps, lag) * int(lags > 1)
         for term in range(CURVE_TERMS):
             value = get(tile.terms, frame, 1 + term)
             played += shared.value[CURVE + term] * value
             put(tile.slopes, get(tile.slopes, CURVE + term) + tap * value, CURVE + term)
-        put(tile.played, played, (newest + lag) % RING)
+        put(tile.played, played, (newest + lag) % RING_HOPS)

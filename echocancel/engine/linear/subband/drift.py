@@ -1,49 +1,56 @@
-"""Move the subband filter's paths with the delay: by a turn of phase, and then by whole samples."""
+"""Clock drift in the subband filter.
 
-from ....compiled.jit import Record, kernel
+In: the delay that the shared factor finds on each hop. Out: the paths rotated by that delay's phase in each band, and
+the bulk delay moved by whole samples. A phase stands in for a delay only up to a sample or so, hence the hand-over.
+"""
+
+from ....compiled.jit import kernel
 from ....compiled.lanes import Lanes, conj, get, pair, power, put
 from ....compiled.records import Records
 from ..interface import Link
 from . import kalman
-from .kalman import HEAD
+from .kalman import HEAD_LAGS
 from .shared import CURVE_TERMS, DELAY, DELAY_STEPS_PER_HOP, DRIFT
-from .state import VOICE_TILES
+from .state import VOICE_TILES, Common, Tile
+from .stereo import SideTile
+
+HANDOVER_THRESHOLD = 0.6  # of one hand-over; above a half, so that the bulk delay does not flip to and fro
 
 
 @kernel
 def phasor(radians: Lanes) -> Lanes:
-    """exp(-j radians) for small angles, with a modulus of exactly one."""
+    """exp(-j radians) for small angles, by the (2, 2) Padé approximant, whose modulus is one."""
     half = pair(1 - radians * radians * (1 / 12), -0.5 * radians)
     return half * half / power(half)
 
 
 @kernel
-def turn_paths(tile: Record, sides: Records, t: int, turn: Lanes) -> None:
-    put(tile.slow.turn, get(tile.slow.turn) * turn)
+def rotate_paths(tile: Tile, sides: Records[SideTile], t: int, rotation: Lanes) -> None:
+    put(tile.main.rotation, get(tile.main.rotation) * rotation)
     if t < VOICE_TILES:
-        put(tile.fast.turn, get(tile.fast.turn) * turn)
+        put(tile.shadow.rotation, get(tile.shadow.rotation) * rotation)
     if len(sides):
-        put(sides[t].slow.turn, get(sides[t].slow.turn) * turn)
+        put(sides[t].path.rotation, get(sides[t].path.rotation) * rotation)
 
 
 @kernel
-def follow_drift(core: Record, tiles: Records, sides: Records, link: Link) -> None:
-    """A turn of phase stands in for a delay only up to a sample or so; then the bulk delay takes it over."""
-    link.drift = core.shared.value[DRIFT] / DELAY_STEPS_PER_HOP
-    core.shift_steps += core.shared.value[DELAY] + core.shared.value[DRIFT]
-    sign = 1 if core.shift_steps > 0 else -1
-    if abs(core.shift_steps) < 0.6 * core.slide_steps:
+def follow_drift(common: Common, tiles: Records[Tile], sides: Records[SideTile], link: Link) -> None:
+    """Add up the delay that the paths have taken as phase, and hand it to the bulk delay when there is enough."""
+    link.drift = common.shared.value[DRIFT] / DELAY_STEPS_PER_HOP
+    common.shift_steps += common.shared.value[DELAY] + common.shared.value[DRIFT]
+    sign = 1 if common.shift_steps > 0 else -1
+    if abs(common.shift_steps) < HANDOVER_THRESHOLD * common.handover_steps:
         return
-    core.shift_steps -= sign * core.slide_steps
-    if link.delay + sign * core.slide_samples < 0:
+    common.shift_steps -= sign * common.handover_steps
+    if link.delay + sign * common.handover_samples < 0:
         return
-    link.delay += sign * core.slide_samples
+    link.delay += sign * common.handover_samples
     for t, tile in enumerate(tiles):
-        turn = get(tile.slide_turn) if sign > 0 else conj(get(tile.slide_turn))
-        kalman.slide(tile.slow, tile.played, core.newest, tile.lags, turn)
+        rotation = get(tile.handover_phasor) if sign > 0 else conj(get(tile.handover_phasor))
+        kalman.rotate(tile.main, tile.played, common.newest, tile.lags, rotation)
         if len(sides):
-            kalman.slide(sides[t].slow, sides[t].played, core.newest, tile.lags, turn)
-        for i in range(HEAD if t < VOICE_TILES else 0):
-            put(tile.fast.taps, get(tile.fast.taps, i) * turn, i)
+            kalman.rotate(sides[t].path, sides[t].played, common.newest, tile.lags, rotation)
+        for i in range(HEAD_LAGS if t < VOICE_TILES else 0):
+            put(tile.shadow.taps, get(tile.shadow.taps, i) * rotation, i)
             for term in range(1 + CURVE_TERMS):
-                put(tile.terms, get(tile.terms, i, term) * conj(turn), i, term)
+                put(tile.terms, get(tile.terms, i, term) * conj(rotation), i, term)

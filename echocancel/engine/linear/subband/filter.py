@@ -2,103 +2,145 @@
 
     echo[band] = shared gain and delay * sum over lag, j of path[band, lag] * curve[j] * term[j, band, lag]
 
+In: the frames of the mic and of the aligned far end. Out: `Bands`, and the drift and bulk delay in the `Link`.
+
 The coupled factors come from RLS-TOT, and the loudspeaker curve ahead of the path from tensor-LMS.
-The path is long and slow, which gives depth; its companion is short and fast, which gives tracking.
+The main path is long and adapts slowly, which cancels deeply; a short shadow filter follows movement.
 """
 
 from typing import NamedTuple
 
-from ....compiled.jit import TINY, Record, kernel
-from ....compiled.lanes import WIDTH, get, larger, pair, power, put, read, spread, total, write
-from ....compiled.records import Records, zeros
-from ....dsp.stft import FAR, FAR_NOW, MIC, ROWS, SIDE, Frames, analyse_all, played_power
+from ....compiled.jit import TINY, kernel
+from ....compiled.lanes import WIDTH, Lanes, get, larger, pair, power, put, read, spread, total, write
+from ....compiled.records import Records, new_records
+from ....dsp.stft import FAR, FAR_NOW, HOPS_PER_S, MIC, ROWS, SIDE, Frames, analyse_all, played_power
 from ..interface import Bands, DelayLines, Link, pass_through, pass_tile
 from . import curve, kalman, shadow, shared
 from .clipping import unclip
-from .drift import follow_drift, phasor, turn_paths
-from .kalman import HEAD, LAGS, RING
+from .drift import follow_drift, phasor, rotate_paths
+from .kalman import HEAD_LAGS, LAGS, RING_HOPS
 from .shared import CURVE, DELAY, DRIFT, GAIN, SIZE, SLOPES
-from .state import VOICE_TILES, new_tiles
-from .stereo import SIDE_TILE, rescale_cross, take_in_side, weigh_both
+from .state import VOICE_TILES, Common, Tile, new_tiles
+from .stereo import SideTile, rescale_cross, store_side, update_joint_covariance
 
 ECHO_ROW = ROWS - 1
-WARM_UP_HOPS, HURRY_HOPS = 60, 800
-SLOW_PRIOR, FAST_PRIOR = 0.03, 0.2  # like all variances here, relative to the signals' own levels
-WANDER, WANDER_FLOOR = 1e-5, 1e-7
+
+# The start. Variances are relative to the coupling, the mic's power over the far end's, so levels do not matter.
+WARM_UP_S = 0.3  # of far end, over which the coupling is measured
+CONVERGENCE_S = 4.0  # after a restart, for which the filter adapts more often than usual
+MAIN_PRIOR, SHADOW_PRIOR = 0.03, 0.2  # a tap's variance; more converges sooner, and takes in more of a local voice
+MIN_FAR_POWER = 1e4 * TINY  # below this, a hop is silence and does not count towards the warm-up
+ARRIVAL_HOPS = 10  # the coupling is raised as if the echo had been missing for 50 ms, since it may not have arrived yet
+MIN_COUPLING, MAX_COUPLING = 1e-10, 1e10  # these keep the variances within float32
+WARM_UP_RESIDUAL = 100  # times the coupling, reported as residual echo at first, when any echo is possible
+
+# The main path's process noise. More follows a change sooner, and cancels a still room less deeply.
+PROCESS_NOISE = 1e-5  # of a tap's power, on each hop
+PROCESS_NOISE_FLOOR = 1e-7  # of the band's path energy, on each hop, so that a tap at zero can grow
+MEAN_ENERGY_SHARE, COUPLING_SHARE = 0.1, 1e-4  # added to that energy, so that a band with no path can grow one
+SHADOW_LEAD_BOOST = 1000  # times the process noise, while the shadow filter is well ahead
+TREBLE_BOOST = 10  # times the process noise above VOICE_TILES, where there is no shadow filter
+CEILING_OVER_ENERGY = 4  # a variance stops growing at this many times the mean path energy, or at the coupling
+NEAR_SMOOTHING, SPARSE_NEAR_SMOOTHING = 0.3, 0.5  # a step: about 15 ms in tiles that step on every hop; in the others
+
+# The shadow filter.
+SHADOW_PERIOD_HOPS, IDLE_SHADOW_PERIOD_HOPS = 2, 4  # between steps; when behind, it only adapts to the local voice
+COMPARISON_SMOOTHING = 0.05  # of the two errors' shares, a hop: about 100 ms
+LEAD_RATIO, LEAD_SLOPE = 0.95, 4  # its lead rises from 0 to 1 as its error falls from 0.95 to 0.7 of the main one
+CHANGING_LEAD = 0.2  # above this, the path is changing and the tiles that step rarely do so twice as often
+
+# The shared factor.
+CURRENT_ERROR_SHARE = 0.5  # of this hop's error power, the least measurement noise, which covers a voice's onset
+EVIDENCE_WEIGHT = 0.3  # of a band in a hop, since neighbouring frames and bands repeat each other
+MIN_LEVEL_RATIO, MAX_LEVEL_RATIO = 0.25, 2  # the curve is learned afresh when the far end's peak leaves this range
+LEVEL_FLOOR = 1e-6  # of full scale, which keeps the curve's terms finite in silence
+
+# What is reported and kept.
+ENVELOPE_DECAY = 0.9  # of a held power, a hop: about 50 ms
+PEAK_LAG = 3  # the lag whose far end stands for the whole path's; the controller puts the echo's peak just after it
+UNMODELLED_GAIN = 5  # the echo's power in bands with no path, over that lower down
+KEEP_PERIOD_S, KEEP_AFTER_S = 0.05, 0.025  # of unbroken cancelling: between copies for `recall`, and before the first
+
+WARM_UP_HOPS, CONVERGENCE_HOPS = round(WARM_UP_S * HOPS_PER_S), round(CONVERGENCE_S * HOPS_PER_S)
+KEEP_PERIOD_HOPS, KEEP_AFTER_HOPS = round(KEEP_PERIOD_S * HOPS_PER_S), round(KEEP_AFTER_S * HOPS_PER_S)
 
 
 class Subband(NamedTuple):
-    core: Records
-    tiles: Records
-    sides: Records  # empty if the far end is mono
+    common: Records[Common]
+    tiles: Records[Tile]
+    sides: Records[SideTile]  # empty if the far end is mono
 
     def flow(self, link: Link, lines: DelayLines, end: int) -> None:
         """Subbands need a whole hop."""
 
     def step(self, link: Link, lines: DelayLines, end: int, frames: Frames, bands: Records[Bands]) -> None:
-        core, tiles = self.core[0], self.tiles
+        common, tiles = self.common[0], self.tiles
         if not link.audible_hops:
-            coast(core, tiles, self.sides, link, frames, bands)
+            skip_silence(common, tiles, self.sides, link, frames, bands)
             return
-        take_in(core, tiles, link, frames)
-        core.side_hops = take_in_side(self.sides, frames, core.newest, core.side_hops)
-        live_sides = self.sides if core.side_hops else self.sides[:0]
+        store_far(common, tiles, link, frames)
+        common.side_live_hops = store_side(self.sides, frames, common.newest, common.side_live_hops)
+        live_sides = self.sides if common.side_live_hops else self.sides[:0]
         if link.learns:
             if not link.is_frozen:
-                warm_up(core, tiles, self.sides, frames)
-            predict(core, tiles, live_sides, frames, bands)
+                warm_up(common, tiles, self.sides, frames)
+            predict(common, tiles, live_sides, frames, bands)
             unclip(frames, ECHO_ROW, link.mic_peak)
-            learn_shared(core, tiles, link, frames, bands)
-            learn_paths(core, tiles, live_sides, link, bands)
-            follow_drift(core, tiles, live_sides, link)
-            pass_top(core, len(tiles), frames, bands)
-            core.age_hops += 1
-            core.good_hops = (core.good_hops + 1) * link.is_cancelling
-            if core.good_hops % 10 == 5:
-                keep(core, tiles, live_sides)
+            learn_shared(common, tiles, link, frames, bands)
+            learn_paths(common, tiles, live_sides, link, bands)
+            follow_drift(common, tiles, live_sides, link)
+            pass_unmodelled(common, len(tiles), frames, bands)
+            common.age_hops += 1
+            common.cancelling_hops = (common.cancelling_hops + 1) * link.is_cancelling
+            if common.cancelling_hops % KEEP_PERIOD_HOPS == KEEP_AFTER_HOPS:
+                keep(common, tiles, live_sides)
 
     def restart(self) -> None:
-        core = self.core[0]
-        core.coupling = 1
-        core.warm_hops = core.age_hops = core.good_hops = core.mic_energy = core.far_energy = core.strength = 0
-        core.slow_share = core.fast_share = core.lead = core.shift_steps = 0
+        common = self.common[0]
+        common.coupling = 1
+        common.warm_hops = common.age_hops = common.cancelling_hops = common.mic_energy = common.far_energy = (
+            common.path_energy
+        ) = 0
+        common.main_error_share = common.shadow_error_share = common.shadow_lead = common.shift_steps = 0
         for i in range(SIZE):
-            core.shared.value[i] = 0
-        shared.reopen(core.shared, 0, SIZE)
+            common.shared.value[i] = 0
+        shared.reset_covariance(common.shared, 0, SIZE)
         for t, side in enumerate(self.sides):
-            kalman.forget(side.slow, SLOW_PRIOR, self.tiles[t].lags)
-            kalman.copy_taps(side.slow.taps, side.kept_taps, LAGS)
+            kalman.forget(side.path, MAIN_PRIOR, self.tiles[t].lags)
+            kalman.copy_taps(side.path.taps, side.kept_taps, LAGS)
             rescale_cross(side, 0)
         for tile in self.tiles:
-            kalman.forget(tile.slow, SLOW_PRIOR, tile.lags)
-            kalman.forget(tile.fast, FAST_PRIOR, min(tile.lags, HEAD))
-            put(tile.doubt, 0)
-            put(tile.strength, 0)
-            put(tile.overlap, 0)
+            kalman.forget(tile.main, MAIN_PRIOR, tile.lags)
+            kalman.forget(tile.shadow, SHADOW_PRIOR, min(tile.lags, HEAD_LAGS))
+            put(tile.residual_power, 0)
+            put(tile.path_energy, 0)
+            put(tile.error_by_gap, 0)
             put(tile.gap_power, 0)
 
     def recall(self) -> None:
-        core = self.core[0]
-        core.shift_steps = core.kept_shift_steps
-        core.slow_share = core.fast_share = core.lead = 0
+        common = self.common[0]
+        common.shift_steps = common.kept_shift_steps
+        common.main_error_share = common.shadow_error_share = common.shadow_lead = 0
         for i in range(SIZE):
-            core.shared.value[i] = core.kept_shared[i]
-        core.shared.covariance[DELAY, DELAY] += 1  # the jump is known only to the sample
+            common.shared.value[i] = common.kept_shared[i]
+        common.shared.covariance[DELAY, DELAY] += 1  # the jump is known only to the sample
         for tile in self.tiles:
-            kalman.copy_taps(tile.kept_taps, tile.slow.taps, tile.lags)
-            kalman.copy_taps(tile.kept_taps, tile.fast.taps, tile.lags)
-            put(tile.slow.near_power, 0)
+            kalman.copy_taps(tile.kept_taps, tile.main.taps, tile.lags)
+            kalman.copy_taps(tile.kept_taps, tile.shadow.taps, tile.lags)
+            put(tile.main.near_power, 0)
         for side in self.sides:
-            kalman.copy_taps(side.kept_taps, side.slow.taps, LAGS)
+            kalman.copy_taps(side.kept_taps, side.path.taps, LAGS)
 
 
 def new_subband(hop: int, is_stereo: bool, has_suppressor: bool) -> Subband:
-    core, tiles = new_tiles(hop, has_suppressor)
-    return Subband(core, tiles, zeros(len(tiles) * is_stereo, SIDE_TILE))
+    common, tiles = new_tiles(hop, has_suppressor)
+    return Subband(common, tiles, new_records(SideTile, len(tiles) * is_stereo))
 
 
 @kernel
-def coast(core: Record, tiles: Records, sides: Records, link: Link, frames: Frames, bands: Records[Bands]) -> None:
+def skip_silence(
+    common: Common, tiles: Records[Tile], sides: Records[SideTile], link: Link, frames: Frames, bands: Records[Bands]
+) -> None:
     """With the far end long silent there is nothing to cancel or learn, but the clocks go on drifting."""
     pass_through(frames, bands, 0.0)
     for t in range(len(bands)):
@@ -106,76 +148,79 @@ def coast(core: Record, tiles: Records, sides: Records, link: Link, frames: Fram
         write(frames.spectra, FAR_NOW, t * WIDTH, pair(0, 0))
         write(frames.spectra, SIDE, t * WIDTH, pair(0, 0))
     if link.learns:
-        shared.advance(core.shared)
+        shared.advance(common.shared)
         for t, tile in enumerate(tiles):
-            turn_paths(tile, sides, t, phasor(get(tile.radians) * core.shared.value[DRIFT]))
-        follow_drift(core, tiles, sides, link)
+            rotate_paths(tile, sides, t, phasor(get(tile.radians) * common.shared.value[DRIFT]))
+        follow_drift(common, tiles, sides, link)
 
 
 @kernel
-def take_in(core: Record, tiles: Records, link: Link, frames: Frames) -> None:
-    if not 0.25 * core.level < link.far_peak + 1e-6 < 2 * core.level:
-        core.level = link.far_peak + 1e-6
-        shared.reopen(core.shared, CURVE, SLOPES)
-    curve.expand(frames, core.level)
+def store_far(common: Common, tiles: Records[Tile], link: Link, frames: Frames) -> None:
+    """Analyse the frames, and store the far end as the loudspeaker plays it."""
+    if not MIN_LEVEL_RATIO * common.level < link.far_peak + LEVEL_FLOOR < MAX_LEVEL_RATIO * common.level:
+        common.level = link.far_peak + LEVEL_FLOOR
+        shared.reset_covariance(common.shared, CURVE, SLOPES)
+    curve.expand(frames, common.level)
     analyse_all(frames, link.has_side)
-    newest = core.newest = (core.newest - 1) % RING
+    newest = common.newest = (common.newest - 1) % RING_HOPS
     for t, tile in enumerate(tiles):
-        if t < VOICE_TILES:
-            curve.play(tile, frames, t * WIDTH, newest, core.shared, 1 if newest % 2 else HEAD)
+        if t < VOICE_TILES:  # older frames go through the latest curve only on every second hop
+            curve.play(tile, frames, t * WIDTH, newest, common.shared, 1 if newest % 2 else HEAD_LAGS)
         else:
             put(tile.played, read(frames.spectra, FAR, t * WIDTH), newest)
-        put(tile.far_envelope, larger(0.9 * get(tile.far_envelope) + TINY, power(get(tile.played, newest))))
+        put(tile.far_envelope, larger(ENVELOPE_DECAY * get(tile.far_envelope) + TINY, power(get(tile.played, newest))))
 
 
 @kernel
-def warm_up(core: Record, tiles: Records, sides: Records, frames: Frames) -> None:
+def warm_up(common: Common, tiles: Records[Tile], sides: Records[SideTile], frames: Frames) -> None:
     """While the far end is first heard, scale the priors to the ratio of the two signals' levels."""
-    if core.warm_hops == WARM_UP_HOPS:
+    if common.warm_hops == WARM_UP_HOPS:
         return
     mic_power = far_power = spread(0)
     for t in range(len(tiles)):
         mic_power += power(read(frames.spectra, MIC, t * WIDTH))
         far_power += power(read(frames.spectra, FAR, t * WIDTH))
-    if total(far_power) > 1e4 * TINY:
-        core.warm_hops += 1
-        core.mic_energy += total(mic_power)
-        core.far_energy += total(far_power)
-        # In the first hops the echo may not have arrived yet.
-        coupling = min(max(core.mic_energy / core.far_energy * (1 + 10 / core.warm_hops), 1e-10), 1e10)
+    if total(far_power) > MIN_FAR_POWER:
+        common.warm_hops += 1
+        common.mic_energy += total(mic_power)
+        common.far_energy += total(far_power)
+        coupling = common.mic_energy / common.far_energy * (1 + ARRIVAL_HOPS / common.warm_hops)
+        coupling = min(max(coupling, MIN_COUPLING), MAX_COUPLING)
         for tile in tiles:
-            kalman.rescale(tile.slow, coupling / core.coupling, tile.lags)
-            kalman.rescale(tile.fast, coupling / core.coupling, min(tile.lags, HEAD))
+            kalman.rescale(tile.main, coupling / common.coupling, tile.lags)
+            kalman.rescale(tile.shadow, coupling / common.coupling, min(tile.lags, HEAD_LAGS))
         for side in sides:
-            kalman.rescale(side.slow, coupling / core.coupling, LAGS)
-            rescale_cross(side, coupling / core.coupling)
-        core.coupling = coupling
+            kalman.rescale(side.path, coupling / common.coupling, LAGS)
+            rescale_cross(side, coupling / common.coupling)
+        common.coupling = coupling
 
 
 @kernel
-def period_hops(core: Record, tile: Record) -> int:
-    """The idlest tiles step twice as often while there is much to learn."""
-    is_hurried = tile.period_hops > 2 and (core.age_hops < HURRY_HOPS or core.lead > 0.2)
-    return int(tile.period_hops >> is_hurried)
+def period_hops(common: Common, tile: Tile) -> int:
+    """Tiles that step rarely do so twice as often while there is much to learn."""
+    is_doubled = tile.period_hops > 2 and (common.age_hops < CONVERGENCE_HOPS or common.shadow_lead > CHANGING_LEAD)
+    return int(tile.period_hops >> is_doubled)
 
 
 @kernel
-def is_due(core: Record, tile: Record, t: int) -> bool:
-    """Tiles take turns, so that every hop costs the same."""
-    return bool((core.newest + t) & (period_hops(core, tile) - 1) == 0)
+def is_due(common: Common, tile: Tile, t: int) -> bool:
+    """The tiles' steps are staggered, so that every hop costs the same."""
+    return bool((common.newest + t) & (period_hops(common, tile) - 1) == 0)
 
 
 @kernel
-def predict(core: Record, tiles: Records, sides: Records, frames: Frames, bands: Records[Bands]) -> None:
+def predict(
+    common: Common, tiles: Records[Tile], sides: Records[SideTile], frames: Frames, bands: Records[Bands]
+) -> None:
     for t, tile in enumerate(tiles):
-        tail = kalman.predict(tile.slow, tile.played, core.newest, HEAD, tile.lags)
+        tail = kalman.predict(tile.main, tile.played, common.newest, HEAD_LAGS, tile.lags)
         if len(sides):
-            tail += kalman.predict(sides[t].slow, sides[t].played, core.newest, 0, tile.lags)
-        echo = tail + kalman.predict(tile.slow, tile.played, core.newest, 0, min(tile.lags, HEAD))
-        if is_due(core, tile, t) and len(sides):
-            put(tile.doubt, weigh_both(tile, sides[t], core.newest))
-        elif is_due(core, tile, t):
-            put(tile.doubt, kalman.weigh(tile.slow, tile.played, core.newest, tile.lags))
+            tail += kalman.predict(sides[t].path, sides[t].played, common.newest, 0, tile.lags)
+        echo = tail + kalman.predict(tile.main, tile.played, common.newest, 0, min(tile.lags, HEAD_LAGS))
+        if is_due(common, tile, t) and len(sides):
+            put(tile.residual_power, update_joint_covariance(tile, sides[t], common.newest))
+        elif is_due(common, tile, t):
+            put(tile.residual_power, kalman.update_covariance(tile.main, tile.played, common.newest, tile.lags))
         put(tile.tail, tail)
         put(tile.slopes, echo, GAIN)
         put(tile.slopes, echo * pair(0, 0 - get(tile.radians)), DELAY)
@@ -184,91 +229,136 @@ def predict(core: Record, tiles: Records, sides: Records, frames: Frames, bands:
 
 
 @kernel
-def learn_shared(core: Record, tiles: Records, link: Link, frames: Frames, bands: Records[Bands]) -> None:
-    shared.advance(core.shared)
+def learn_shared(common: Common, tiles: Records[Tile], link: Link, frames: Frames, bands: Records[Bands]) -> None:
+    shared.advance(common.shared)
     for t, tile in enumerate(tiles):
         unclipped = read(frames.spectra, MIC, t * WIDTH)
         error = unclipped - get(tile.slopes, GAIN)
         put(bands[t].steady_error, error)
         put(bands[t].clipped_power, power(unclipped - get(bands[t].mic)))
         if t < VOICE_TILES:
-            noise = get(tile.doubt) + larger(get(tile.slow.near_power), 0.5 * power(error)) + TINY
-            shared.observe(
-                core.shared, tile.slopes, error, 0.3 * (1 - link.is_frozen) / noise
-            )  # frames and bands overlap
-    shared.solve(core.shared)
+            noise = (
+                get(tile.residual_power) + larger(get(tile.main.near_power), CURRENT_ERROR_SHARE * power(error)) + TINY
+            )
+            shared.observe(common.shared, tile.slopes, error, EVIDENCE_WEIGHT * (1 - link.is_frozen) / noise)
+    shared.solve(common.shared)
 
 
 @kernel
-def learn_paths(core: Record, tiles: Records, sides: Records, link: Link, bands: Records[Bands]) -> None:
-    newest, value, ceiling = core.newest, core.shared.value, max(core.coupling, 4 * core.strength)
-    youth = 100 * core.coupling * (1 - core.warm_hops / WARM_UP_HOPS)  # until then, any echo is possible
-    # A companion that is behind only chases the voice, so it idles.
-    companion_hops = 4 if link.is_settled and core.age_hops > HURRY_HOPS and core.fast_share > core.slow_share else 2
-    slow_share = fast_share = all_strength = spread(0)
+def learn_paths(
+    common: Common, tiles: Records[Tile], sides: Records[SideTile], link: Link, bands: Records[Bands]
+) -> None:
+    """Finish each tile's results, and step its main path and its shadow filter."""
+    value, ceiling = common.shared.value, max(common.coupling, CEILING_OVER_ENERGY * common.path_energy)
+    warm_up_gain = WARM_UP_RESIDUAL * common.coupling * (1 - common.warm_hops / WARM_UP_HOPS)
+    shadow_hops = shadow_period_hops(common, link)
+    main_error_share = shadow_error_share = all_energy = spread(0)
     for t, tile in enumerate(tiles):
         band = bands[t]
-        error = get(band.steady_error)
-        for i in range(SLOPES if t < VOICE_TILES else CURVE):
-            error -= core.shared.step[i] * get(tile.slopes, i)
-        put(band.steady_error, error)
-        put(band.error, error)
-        turn = (1 + value[GAIN]) * phasor(get(tile.radians) * (value[DELAY] + value[DRIFT]))
-
+        error = apply_shared_step(common, tile, t, band)
+        rotation = (1 + value[GAIN]) * phasor(get(tile.radians) * (value[DELAY] + value[DRIFT]))
         if link.is_cancelling:
-            put(tile.strength, get(tile.slow.energy))
-        energy = larger(get(tile.slow.energy), get(tile.strength))
-        strength = energy + (0.1 * core.strength + 1e-4 * core.coupling)
-        put(band.path_echo_power, energy * power(get(tile.played, (newest + 3) % RING)))
-        put(band.tail_echo_power, energy * power(get(tile.played, (newest + tile.lags - 1) % RING)))
-        put(band.residual_echo_power, get(tile.doubt) + youth * get(tile.far_envelope))
-
+            put(tile.path_energy, get(tile.main.energy))
+        energy = larger(get(tile.main.energy), get(tile.path_energy))
+        path_energy = energy + (MEAN_ENERGY_SHARE * common.path_energy + COUPLING_SHARE * common.coupling)
+        report_powers(tile, common.newest, energy, warm_up_gain, band)
         if t < VOICE_TILES and not link.is_frozen:
-            head = get(tile.slopes, GAIN) - get(tile.tail)
-            fast_error = error + head - kalman.predict(tile.fast, tile.played, newest, 0, HEAD)
-            if (newest + t) & (companion_hops - 1) == 1:
-                shadow.adapt(tile, newest, fast_error, strength, ceiling, core.lead)
-            put(band.error, shadow.mix(tile, error, fast_error))
-            vote = 1 / (power(error) + power(fast_error) + get(tile.slow.near_power) + TINY)
-            slow_share += vote * power(error)
-            fast_share += vote * power(fast_error)
-            all_strength += energy
-        if is_due(core, tile, t):
-            scale = kalman.step_scale(tile.slow, error, get(tile.doubt), 0.3 if tile.period_hops == 1 else 0.5)
-            scale *= 1 - link.is_frozen
-            haste = (1 + 1000 * core.lead) * period_hops(core, tile) * (1 if t < VOICE_TILES else 10)
-            haste *= 1 - link.is_frozen
-            floor = WANDER_FLOOR * haste * strength
-            kalman.learn(tile.slow, error, scale, tile.lags, spread(WANDER * haste), floor, ceiling)
-            if len(sides):
-                kalman.learn(sides[t].slow, error, scale, tile.lags, spread(WANDER * haste), floor, ceiling)
-        turn_paths(tile, sides, t, turn)
-
-    if link.is_frozen:
-        return
-    core.strength = total(all_strength) / (VOICE_TILES * WIDTH)
-    core.slow_share += 0.05 * (total(slow_share) + TINY - core.slow_share)
-    core.fast_share += 0.05 * (total(fast_share) + TINY - core.fast_share)
-    core.lead = min(max(4 * (0.95 - core.fast_share / core.slow_share), 0), 1)
+            head = get(tile.slopes, GAIN) - get(tile.tail)  # the part of the echo that the shadow has its own taps for
+            shadow_error = error + head - kalman.predict(tile.shadow, tile.played, common.newest, 0, HEAD_LAGS)
+            if (common.newest + t) & (shadow_hops - 1) == 1:
+                shadow.adapt(tile, common.newest, shadow_error, path_energy, ceiling, common.shadow_lead)
+            put(band.error, shadow.blend(tile, error, shadow_error))
+            weight = 1 / (power(error) + power(shadow_error) + get(tile.main.near_power) + TINY)
+            main_error_share += weight * power(error)
+            shadow_error_share += weight * power(shadow_error)
+            all_energy += energy
+        if is_due(common, tile, t):
+            adapt_main(common, tile, sides, t, link, error, path_energy, ceiling)
+        rotate_paths(tile, sides, t, rotation)
+    if not link.is_frozen:
+        common.path_energy = total(all_energy) / (VOICE_TILES * WIDTH)
+        compare_errors(common, main_error_share, shadow_error_share)
 
 
 @kernel
-def pass_top(core: Record, first: int, frames: Frames, bands: Records[Bands]) -> None:
+def shadow_period_hops(common: Common, link: Link) -> int:
+    is_idle = (
+        link.is_settled and common.age_hops > CONVERGENCE_HOPS and common.shadow_error_share > common.main_error_share
+    )
+    return IDLE_SHADOW_PERIOD_HOPS if is_idle else SHADOW_PERIOD_HOPS
+
+
+@kernel
+def apply_shared_step(common: Common, tile: Tile, t: int, band: Bands) -> Lanes:
+    """Correct the error, to first order, for the step that the shared factor has just taken."""
+    error = get(band.steady_error)
+    for i in range(SLOPES if t < VOICE_TILES else CURVE):
+        error -= common.shared.step[i] * get(tile.slopes, i)
+    put(band.steady_error, error)
+    put(band.error, error)
+    return error
+
+
+@kernel
+def report_powers(tile: Tile, newest: int, energy: Lanes, warm_up_gain: float, band: Bands) -> None:
+    put(band.path_echo_power, energy * power(get(tile.played, (newest + PEAK_LAG) % RING_HOPS)))
+    put(band.tail_echo_power, energy * power(get(tile.played, (newest + tile.lags - 1) % RING_HOPS)))
+    put(band.residual_echo_power, get(tile.residual_power) + warm_up_gain * get(tile.far_envelope))
+
+
+@kernel
+def adapt_main(
+    common: Common,
+    tile: Tile,
+    sides: Records[SideTile],
+    t: int,
+    link: Link,
+    error: Lanes,
+    path_energy: Lanes,
+    ceiling: float,
+) -> None:
+    """One Kalman step of the main path, and of the side path if it is playing."""
+    smoothing = NEAR_SMOOTHING if tile.period_hops == 1 else SPARSE_NEAR_SMOOTHING
+    scale = kalman.step_scale(tile.main, error, get(tile.residual_power), smoothing)
+    scale *= 1 - link.is_frozen
+    boost = (
+        (1 + SHADOW_LEAD_BOOST * common.shadow_lead)
+        * period_hops(common, tile)
+        * (1 if t < VOICE_TILES else TREBLE_BOOST)
+    )
+    boost *= 1 - link.is_frozen
+    floor = PROCESS_NOISE_FLOOR * boost * path_energy
+    kalman.learn(tile.main, error, scale, tile.lags, spread(PROCESS_NOISE * boost), floor, ceiling)
+    if len(sides):
+        kalman.learn(sides[t].path, error, scale, tile.lags, spread(PROCESS_NOISE * boost), floor, ceiling)
+
+
+@kernel
+def compare_errors(common: Common, main_error_share: Lanes, shadow_error_share: Lanes) -> None:
+    """Work out how far the shadow filter is ahead of the main path."""
+    common.main_error_share += COMPARISON_SMOOTHING * (total(main_error_share) + TINY - common.main_error_share)
+    common.shadow_error_share += COMPARISON_SMOOTHING * (total(shadow_error_share) + TINY - common.shadow_error_share)
+    common.shadow_lead = min(max(LEAD_SLOPE * (LEAD_RATIO - common.shadow_error_share / common.main_error_share), 0), 1)
+
+
+@kernel
+def pass_unmodelled(common: Common, first: int, frames: Frames, bands: Records[Bands]) -> None:
     """Where there is no path, the echo is taken to be stronger than lower down, and to ring on."""
     for t in range(first, len(bands)):
-        doubt = larger(
-            0.9 * get(bands[t].residual_echo_power) + TINY,
-            5 * max(core.strength, core.coupling) * played_power(frames, t),
+        residual_power = larger(
+            ENVELOPE_DECAY * get(bands[t].residual_echo_power) + TINY,
+            UNMODELLED_GAIN * max(common.path_energy, common.coupling) * played_power(frames, t),
         )
-        pass_tile(bands[t], read(frames.spectra, MIC, t * WIDTH), doubt)
+        pass_tile(bands[t], read(frames.spectra, MIC, t * WIDTH), residual_power)
 
 
 @kernel
-def keep(core: Record, tiles: Records, sides: Records) -> None:
-    core.kept_shift_steps = core.shift_steps
+def keep(common: Common, tiles: Records[Tile], sides: Records[SideTile]) -> None:
+    """Save what `recall` goes back to."""
+    common.kept_shift_steps = common.shift_steps
     for i in range(SIZE):
-        core.kept_shared[i] = core.shared.value[i]
+        common.kept_shared[i] = common.shared.value[i]
     for tile in tiles:
-        kalman.copy_taps(tile.slow.taps, tile.kept_taps, tile.lags)
+        kalman.copy_taps(tile.main.taps, tile.kept_taps, tile.lags)
     for side in sides:
-        kalman.copy_taps(side.slow.taps, side.kept_taps, LAGS)
+        kalman.copy_taps(side.path.taps, side.kept_taps, LAGS)
