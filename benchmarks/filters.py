@@ -52,7 +52,7 @@ def pipeline():
 
 
 def soak():
-    """Ten minutes of speech on a line, with a minute each of silence, hiss and a tone."""
+    """Ten minutes of speech on a line, with a minute each of silence, faint noise and a tone."""
     call, random, minute = simulate(Scene(path="g168-d2", seconds=600)), np.random.default_rng(0), 60 * 8000
     far = call.far.reshape(10, minute).copy()
     far[2], far[4], far[6] = (
@@ -62,7 +62,7 @@ def soak():
     )
     far = far.ravel()
     mic = convolve(far, np.pad(call.path, (100, 0))) + call.noise
-    yield "ERLE (dB), minute", "2", "4, after silence", "6, after hiss", "8, after a tone", "10"
+    yield "ERLE (dB), minute", "2", "4, after silence", "6, after faint noise", "8, after a tone", "10"
     runs = {"`RlsTot()`": RlsTot(), "`EchoTlms()`": EchoTlms()}
     runs |= {f"`{name}`": EchoCanceller(8000, name, suppress=False) for name in ("rls-tot", "tlms")}
     for name, filter in runs.items():

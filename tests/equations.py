@@ -64,11 +64,11 @@ class Fir:
         self.inputs = np.r_[x, self.inputs[:-1]]
         return self.weights @ self.inputs[: len(self.weights)]
 
-    def gradients(self, reach):
-        return [sum(r * self.inputs[d : d + len(self.weights)] for d, r in enumerate(reach))], [self.weights]
+    def gradients(self, sensitivity):
+        return [sum(r * self.inputs[d : d + len(self.weights)] for d, r in enumerate(sensitivity))], [self.weights]
 
-    def earlier(self, reach):
-        return np.convolve(reach, self.weights)
+    def earlier(self, sensitivity):
+        return np.convolve(sensitivity, self.weights)
 
 
 class Table:
@@ -102,12 +102,12 @@ class Table:
         )
         return values.prod(axis=0).sum()
 
-    def gradients(self, reach):
-        return sum(r * past[0] for r, past in zip(reach, self.past, strict=False)), self.weights
+    def gradients(self, sensitivity):
+        return sum(r * past[0] for r, past in zip(sensitivity, self.past, strict=False)), self.weights
 
-    def earlier(self, reach):
-        result = np.zeros(len(reach) + len(self.inputs) - 1)
-        for d, (r, past) in enumerate(zip(reach, self.past, strict=False)):
+    def earlier(self, sensitivity):
+        result = np.zeros(len(sensitivity) + len(self.inputs) - 1)
+        for d, (r, past) in enumerate(zip(sensitivity, self.past, strict=False)):
             result[d : d + len(self.inputs)] += r * past[1]
         return result
 
@@ -119,9 +119,9 @@ def cascade(mic, far, stages, steps, delta):
         for stage in stages:
             estimate = stage.forward(estimate)
         errors.append(e := d - estimate)
-        reach = np.ones(1)
+        sensitivity = np.ones(1)
         for stage, step in zip(stages[::-1], steps[::-1], strict=True):
-            (gradients, weights), reach = stage.gradients(reach), stage.earlier(reach)
+            (gradients, weights), sensitivity = stage.gradients(sensitivity), stage.earlier(sensitivity)
             for gradient, weight in zip(gradients, weights, strict=True):
                 weight += step * e * gradient / (delta + np.sum(gradient**2) if delta else 1)
     return np.array(errors)

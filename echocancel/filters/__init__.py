@@ -1,4 +1,4 @@
-"""The adaptive filters. docs/filters.md says which to pick."""
+"""The per-sample adaptive filters. docs/filters.md says which to pick."""
 
 from .als import fit_tensor
 from .apa import Apa, Nlms

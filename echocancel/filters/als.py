@@ -9,6 +9,10 @@ from ..errors import EchoCancelError
 from ..samples import Audio
 from .base import MAX_BYTES
 
+START_NOISE = 0.3  # the deviation that makes the components differ at the start
+RIDGE = 0.1  # of one sample's mean square, so that a row with little data stays small
+MIN_RIDGE = 1e-30  # keeps the system solvable when the other modes are zero
+
 
 @dataclass(frozen=True)
 class TensorFit:
@@ -30,11 +34,11 @@ def fit_tensor(
     if 8 * (3 * len(far) * (rank + order) + rank * (rank + order * bins)) > MAX_BYTES:
         raise EchoCancelError(f"fit_tensor: rank {rank} and order {order} would need over {MAX_BYTES / 1e9:.0f} GB")
     indices = _indices(far, order, bins, limit)
-    factors = 1 + 0.3 * np.random.default_rng(seed).standard_normal((order, bins, rank))
+    factors = 1 + START_NOISE * np.random.default_rng(seed).standard_normal((order, bins, rank))
     for mode in np.tile(np.arange(order), sweeps):
         factors[mode] = 1
         others = _product(factors, indices)
-        ridge = 0.1 * np.mean(others**2) * np.eye(rank) + 1e-30 * np.eye(rank)
+        ridge = RIDGE * np.mean(others**2) * np.eye(rank) + MIN_RIDGE * np.eye(rank)
         for row in range(bins):
             here = indices[:, mode] == row
             factors[mode, row] = np.linalg.solve(others[here].T @ others[here] + ridge, others[here].T @ mic[here])

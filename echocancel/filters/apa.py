@@ -1,6 +1,6 @@
 """The affine projection algorithm (Ozeki and Umeda, 1984), and normalised LMS, which is its first order.
 
-With X the last `order` regressors as columns, and e their errors under today's taps:
+With X the last `order` regressors as columns, and e their errors under the current taps:
 
     h += step X inverse(X' X + delta I) e
 """
@@ -10,24 +10,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled.jit import Record, kernel, record
-from ..compiled.records import Records
+from ..compiled.jit import kernel
+from ..compiled.records import Record, Records
 from ..samples import Audio, Floats
 from .base import Memory, SampleFilter, add_scaled, dot, push
-from .step_control import judge
+from .step_control import StepControl, update_step_control
 
-SCALARS = record(step=np.float64, regularisation=np.float64, newest=np.int64, newest_mic=np.int64)
+DEFAULT_TAPS_PER_DELTA = 20  # the default regularisation is the taps times the order, over this
 
 
-class ApaTicker(NamedTuple):
-    scalars: Records
+class ApaScalars(Record):
+    step: float
+    regularisation: float
+    newest: int  # indices into the two delay lines
+    newest_mic: int
+
+
+class ApaState(NamedTuple):
+    scalars: Records[ApaScalars]
     taps: Floats
     line: Floats
     mic_line: Floats
     gram: Audio  # X' X, upper triangle
     system: Audio
 
-    def tick(self, watch: Record, mic: float, far: float) -> float:
+    def tick(self, control: StepControl, mic: float, far: float) -> float:
         scalars, length, order = self.scalars[0], len(self.taps), len(self.gram)
         scalars.newest = push(self.line, length + order, scalars.newest, far)
         scalars.newest_mic = push(self.mic_line, order, scalars.newest_mic, mic)
@@ -39,10 +46,10 @@ class ApaTicker(NamedTuple):
             gram[0, j] += far * x[j] - np.float64(x[length]) * x[length + j]
             system[j, order] = self.mic_line[scalars.newest_mic + j] - dot(self.taps, x[j:])
         error: float = system[0, order]
-        trust = judge(watch, mic, far, error)
-        solve(gram, scalars.regularisation * watch.far_level, system)
+        confidence = update_step_control(control, mic, far, error)
+        solve(gram, scalars.regularisation * control.far_level, system)
         for j in range(order):
-            add_scaled(self.taps, x[j:], scalars.step * trust * system[j, order])
+            add_scaled(self.taps, x[j:], scalars.step * confidence * system[j, order])
         return error
 
 
@@ -83,17 +90,17 @@ class Apa(SampleFilter):
         if self.regularisation is not None:
             self._require("regularisation", 1e-6, 1e12)
 
-    def _lay_out(self, memory: Memory) -> ApaTicker:
+    def _lay_out(self, memory: Memory) -> ApaState:
         line, mic_line = memory.take(2 * (self.taps + self.order)), memory.take(2 * self.order)
         gram, system = (memory.take(self.order, self.order + extra, dtype=float) for extra in (0, 1))
-        return ApaTicker(memory.take(1, dtype=SCALARS), memory.take(self.taps), line, mic_line, gram, system)
+        return ApaState(memory.take_record(ApaScalars), memory.take(self.taps), line, mic_line, gram, system)
 
-    def _start(self, ticker: ApaTicker) -> None:
-        ticker.scalars["step"] = self.step
-        ticker.scalars["regularisation"] = self.regularisation or self.taps * self.order / 20
+    def _start(self, state: ApaState) -> None:
+        state.scalars[0].step = self.step
+        state.scalars[0].regularisation = self.regularisation or self.taps * self.order / DEFAULT_TAPS_PER_DELTA
 
-    def _response(self, ticker: ApaTicker) -> Audio:
-        return ticker.taps
+    def _response(self, state: ApaState) -> Audio:
+        return state.taps
 
 
 @dataclass(eq=False)

@@ -3,29 +3,33 @@
 import math
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..compiled.jit import Record, entry_point, kernel, method, release_gil, take_gil
+from ..compiled.jit import entry_point, kernel, method, release_gil, take_gil
 from ..compiled.lanes import WIDTH
-from ..compiled.records import CACHE_LINE_BYTES, Records, zeros
+from ..compiled.records import CACHE_LINE_BYTES, Record, Records, zeros
 from ..errors import EchoCancelError
 from ..samples import Audio, Floats, check_audio, from_floats, to_floats, without_faults
-from .step_control import WATCH, is_outgrown
+from .step_control import MIN_SMOOTHING_SAMPLES, StepControl, needs_restart
 
 MAX_BYTES = 2 * 10**9
+MAX_WHOLE = 2**62  # of a whole-number setting, which must fit a 64-bit integer
+LONG_BLOCK_SAMPLES = 4096  # a longer block releases the GIL
+
+Kind = TypeVar("Kind", bound=Record)
 
 
-class Ticker(Protocol):
+class FilterState(Protocol):
     """A named tuple of arrays, with this kernel."""
 
-    def tick(self, watch: Record, mic: float, far: float) -> float:
-        """Take one sample, learn from it as far as `watch.judge` trusts it, and return the a priori error."""
+    def tick(self, control: StepControl, mic: float, far: float) -> float:
+        """Take one sample, learn from it as far as the step control allows, and return the a priori error."""
 
 
-method("tick", Ticker.tick)
+method("tick", FilterState.tick)
 
 
 class Memory:
@@ -44,18 +48,24 @@ class Memory:
             raise MemoryError
         return None if self.block is None else self.block[start : start + size].view(dtype).reshape(shape)
 
+    def take_record(self, kind: type[Kind]) -> Records[Kind]:
+        return cast(Records[Kind], self.take(1, dtype=kind.dtype))
+
 
 class Built(NamedTuple):
-    ticker: Any
-    watch: Records
-    block: Audio  # all of the filter's memory, which ends with the watch
-    start: Audio  # the block as it began, without the watch
+    state: FilterState
+    control: Records[StepControl]
+    block: Audio  # all of the filter's memory, which ends with the step control
+    start: Audio  # the block as it began, without the step control
 
 
 class SampleFilter(ABC):
-    """An adaptive filter that works sample by sample, with no latency. Subclasses are dataclasses of settings."""
+    """An adaptive filter that works sample by sample, with no latency. Subclasses are dataclasses of settings.
 
-    _several: ClassVar[tuple[str, ...]] = ("shape",)
+    Each has its own kind of `FilterState`, which `_lay_out` makes and `_start` and `_response` are given.
+    """
+
+    _tuple_settings: ClassVar[tuple[str, ...]] = ("shape",)
 
     def __post_init__(self) -> None:
         self._check()
@@ -68,12 +78,12 @@ class SampleFilter(ABC):
     @property
     @abstractmethod
     def length(self) -> int:
-        """How many far-end samples reach the output."""
+        """How many far-end samples sensitivity the output."""
 
     @property
     def impulse_response(self) -> Audio:
         """The linear part, as it now stands."""
-        return np.array(self._response(self._built.ticker), float)
+        return np.array(self._response(self._built.state), float)
 
     def process(self, mic: Audio, far: Audio) -> Audio:
         """Return `mic` less the estimate of `far`'s echo, and go on learning. Both have one channel."""
@@ -81,7 +91,9 @@ class SampleFilter(ABC):
         for name, audio in ("mic", mic), ("far", far):
             check_audio(audio, name)
             if audio.size != len(audio) or len(audio) != len(mic):
-                raise EchoCancelError(f"{name} has shape {audio.shape}; a bare filter takes two equally long channels")
+                raise EchoCancelError(
+                    f"{name} has shape {audio.shape}; a standalone filter takes two equally long channels"
+                )
         error = np.empty(mic.shape, np.float32)
         inputs = (without_faults(to_floats(audio)).ravel() for audio in (mic, far))
         self._run(self._built, *inputs, error.ravel())
@@ -92,12 +104,12 @@ class SampleFilter(ABC):
 
     def build(self) -> Built:
         """New state, with these settings."""
-        memory = Memory(block := zeros(self._bytes + WATCH.itemsize, np.uint8))
-        ticker, watch = self._lay_out(memory), block[self._bytes :].view(WATCH)
-        watch["rate"], watch["careful"] = 1 / max(self.length, 200), self._is_careful
-        self._start(ticker)
+        memory = Memory(block := zeros(self._bytes + StepControl.dtype.itemsize, np.uint8))
+        state, control = self._lay_out(memory), block[self._bytes :].view(StepControl.dtype)
+        control[0].smoothing, control[0].is_enabled = 1 / max(self.length, MIN_SMOOTHING_SAMPLES), self._controls_step
+        self._start(state)
         start = block[: self._bytes * self._follows_level].view(np.int64).copy()
-        return Built(ticker, watch, block.view(np.int64), start)
+        return Built(state, control, block.view(np.int64), start)
 
     @cached_property
     def _built(self) -> Built:
@@ -108,7 +120,7 @@ class SampleFilter(ABC):
         return entry_point(run, self._built, *np.zeros((3, 2), np.float32))
 
     @property
-    def _is_careful(self) -> bool:
+    def _controls_step(self) -> bool:
         return False
 
     @property
@@ -123,15 +135,15 @@ class SampleFilter(ABC):
     def _lay_out(self, memory: Memory) -> Any: ...
 
     @abstractmethod
-    def _start(self, ticker: Any) -> None: ...
+    def _start(self, state: Any) -> None: ...
 
     @abstractmethod
-    def _response(self, ticker: Any) -> Audio: ...
+    def _response(self, state: Any) -> Audio: ...
 
     def _require(self, name: str, low: float, high: float = math.inf, *, whole: bool = False) -> None:
         """Check a setting, or each of its values if it may have several."""
         setting = getattr(self, name)
-        for value in setting if isinstance(setting, tuple | list) and name in self._several else [setting]:
+        for value in setting if isinstance(setting, tuple | list) and name in self._tuple_settings else [setting]:
             kind = int | np.integer if whole else int | float | np.number
             if not (isinstance(value, kind) and low <= value <= high):
                 wanted = f"{'a whole number' if whole else 'a number'} from {low:g}"
@@ -150,12 +162,12 @@ def padded(length: int) -> int:
 
 @kernel
 def run(built: Built, mic: Floats, far: Floats, error: Floats) -> None:
-    is_long = len(mic) > 4096
+    is_long = len(mic) > LONG_BLOCK_SAMPLES
     if is_long:
         thread = release_gil()
     for i in range(len(mic)):
-        error[i] = built.ticker.tick(built.watch[0], np.float64(mic[i]), np.float64(far[i]))
-        if is_outgrown(built.watch[0]):
+        error[i] = built.state.tick(built.control[0], np.float64(mic[i]), np.float64(far[i]))
+        if needs_restart(built.control[0]):
             copy(built.start, built.block)
     if is_long:
         take_gil(thread)

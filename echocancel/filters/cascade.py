@@ -6,38 +6,43 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from ..compiled.jit import Record, record
-from ..compiled.records import Records
+from ..compiled.records import Record, Records
 from ..errors import EchoCancelError
 from ..samples import Audio
 from . import stages
 from .base import Memory, SampleFilter
 from .stages import Stage
-from .step_control import judge
+from .step_control import StepControl, update_step_control
 
 MOST_STAGES = 3
-INTERPOLATIONS = "nearest", "linear", "cubic"  # in the order of `stages.NEAREST` and its fellows
-SCALARS = record(count=np.int64, regularisation=np.float64, delta=np.float64)
+INTERPOLATIONS = "nearest", "linear", "cubic"  # in the order of `stages.NEAREST` and the two after it
+START_NOISE = 0.1  # the deviation that makes a table's components differ at the start
 
 
-class CascadeTicker(NamedTuple):
-    scalars: Records
+class CascadeScalars(Record):
+    count: int  # of stages
+    regularisation: float
+    delta: float  # absolute; zero if `regularisation` applies
+
+
+class CascadeState(NamedTuple):
+    scalars: Records[CascadeScalars]
     stages: tuple[Stage, ...]  # the last is repeated up to MOST_STAGES, so that all cascades compile as one
 
-    def tick(self, watch: Record, mic: float, far: float) -> float:
+    def tick(self, control: StepControl, mic: float, far: float) -> float:
         scalars, echo = self.scalars[0], far
         for i in range(scalars.count):
             echo = stages.forward(self.stages[i], echo)
-        trust = judge(watch, mic, far, mic - echo)
-        for i in range(scalars.count - 1, -1 if trust else scalars.count, -1):
+        confidence = update_step_control(control, mic, far, mic - echo)
+        for i in range(scalars.count - 1, -1 if confidence else scalars.count, -1):
             stage = self.stages[i]
             if i:
-                stages.pass_back(stage, self.stages[i - 1].reach)
+                stages.backpropagate(stage, self.stages[i - 1].sensitivity)
             # The size that the gradient's square will have.
-            usual = watch.far_level * stage.weights.size
+            usual = control.far_level * stage.weights.size
             if stage.scalars[0].is_table:
-                usual = watch.mic_level / watch.far_level if i < scalars.count - 1 else 1.0
-            stages.learn(stage, trust * (mic - echo), scalars.delta or scalars.regularisation * usual)
+                usual = control.mic_level / control.far_level if i < scalars.count - 1 else 1.0
+            stages.learn(stage, confidence * (mic - echo), scalars.delta or scalars.regularisation * usual)
         return mic - echo
 
 
@@ -50,7 +55,7 @@ class Cascade(SampleFilter):
     """
 
     layout: ClassVar[str]  # "T" for a table and "F" for a FIR filter, from the input on
-    _several = "taps", "taps_step", "table_step"
+    _tuple_settings = "taps", "taps_step", "table_step"
 
     taps: int | tuple[int, int] = 7
     rank: int = 1
@@ -74,15 +79,15 @@ class Cascade(SampleFilter):
     @property
     def tables(self) -> list[Audio]:
         """Each table's factors, as [mode, bin, rank]."""
-        return [stage.weights.copy() for stage in self._of_kind(self._built.ticker, "T")]
+        return [stage.weights.copy() for stage in self._of_kind(self._built.state, "T")]
 
     @property
     def _spans(self) -> list[int]:
         taps = iter(np.broadcast_to(self.taps, self.layout.count("F")).tolist())
         return [self.order if kind == "T" else next(taps) for kind in self.layout]
 
-    def _of_kind(self, ticker: CascadeTicker, kind: str) -> list[Stage]:
-        return [stage for stage, own in zip(ticker.stages, self.layout, strict=False) if own == kind]
+    def _of_kind(self, state: CascadeState, kind: str) -> list[Stage]:
+        return [stage for stage, own in zip(state.stages, self.layout, strict=False) if own == kind]
 
     def _check(self) -> None:
         for name, low in ("taps", 1), ("rank", 1), ("order", 1), ("bins", 2), ("seed", 0):
@@ -96,28 +101,29 @@ class Cascade(SampleFilter):
         self._choose("interpolation", INTERPOLATIONS)
         self._choose("start", ("identity", "random", "ones"))
 
-    def _lay_out(self, memory: Memory) -> CascadeTicker:
+    def _lay_out(self, memory: Memory) -> CascadeState:
         made: list[Stage] = []
         delays = 1
         for kind, span in zip(self.layout[::-1], self._spans[::-1], strict=True):
             shape = (self.order, self.bins, self.rank) if kind == "T" else (1, 1, span)
             made.insert(0, stages.lay_out(memory, shape, span, delays, kind == "T"))
             delays += span - 1
-        return CascadeTicker(memory.take(1, dtype=SCALARS), (*made, *made[-1:] * (MOST_STAGES - len(made))))
+        return CascadeState(memory.take_record(CascadeScalars), (*made, *made[-1:] * (MOST_STAGES - len(made))))
 
-    def _start(self, ticker: CascadeTicker) -> None:
-        ticker.scalars[["count", "regularisation", "delta"]] = len(self.layout), self.regularisation, self.delta or 0
-        ticker.stages[-1].reach[:] = 1
+    def _start(self, state: CascadeState) -> None:
+        scalars = state.scalars[0]
+        scalars.count, scalars.regularisation, scalars.delta = len(self.layout), self.regularisation, self.delta or 0
+        state.stages[-1].sensitivity[:] = 1
         random = np.random.default_rng(self.seed)
         for kind, steps in ("F", self.taps_step), ("T", self.table_step):
-            chosen = self._of_kind(ticker, kind)
+            chosen = self._of_kind(state, kind)
             for stage, step in zip(chosen, np.broadcast_to(steps, len(chosen)), strict=True):
-                stage.scalars["is_table"], stage.scalars["normalised"] = kind == "T", self.normalised
-                stage.scalars["step"] = step * self._step_factor(kind == "F" and stage is ticker.stages[-1])
+                stage.scalars[0].is_table, stage.scalars[0].normalised = kind == "T", self.normalised
+                stage.scalars[0].step = step * self._step_factor(kind == "F" and stage is state.stages[-1])
                 if kind == "T":
                     self._start_table(stage, random)
         if self.layout == "FTF" and self.start != "random":  # from zero, neither filter would have a gradient
-            for stage in self._of_kind(ticker, "F"):
+            for stage in self._of_kind(state, "F"):
                 stage.weights[0, 0, 0] = 1
 
     def _step_factor(self, is_last_fir: bool) -> int:
@@ -125,18 +131,19 @@ class Cascade(SampleFilter):
         return 1 if is_last_fir else 2
 
     def _start_table(self, stage: Stage, random: np.random.Generator) -> None:
-        stage.scalars["limit"], stage.scalars["interpolation"] = self.limit, INTERPOLATIONS.index(self.interpolation)
+        stage.scalars[0].limit = self.limit
+        stage.scalars[0].interpolation = INTERPOLATIONS.index(self.interpolation)
         noise = random.standard_normal(stage.weights.shape)
-        stage.weights[:] = noise if self.start == "random" else 1 + 0.1 * noise
+        stage.weights[:] = noise if self.start == "random" else 1 + START_NOISE * noise
         if self.start == "ones":
-            stage.weights[0] = 0.1 * noise[0] / self.rank
+            stage.weights[0] = START_NOISE * noise[0] / self.rank
         elif self.start == "identity":  # the first component is the identity; the others add nothing yet, but differ
             stage.weights[:, :, 0], stage.weights[0] = 1, 0
             stage.weights[0, :, 0] = stages.knot_places(stage)
 
-    def _response(self, ticker: CascadeTicker) -> Audio:
+    def _response(self, state: CascadeState) -> Audio:
         """The FIR filters in series, without the tables' own gain."""
-        return reduce(np.convolve, (stage.weights[0, 0] for stage in self._of_kind(ticker, "F")), np.ones(1))
+        return reduce(np.convolve, (stage.weights[0, 0] for stage in self._of_kind(state, "F")), np.ones(1))
 
 
 @dataclass(eq=False)

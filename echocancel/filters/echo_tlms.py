@@ -9,83 +9,91 @@ and a plain step either never learns the outer knots or shakes the inner ones.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from ..compiled.jit import TINY, Record, kernel, record
+from ..compiled.jit import TINY, kernel
 from ..compiled.lanes import WIDTH, Lanes, get, larger, put, real_field, smaller, spread, total
-from ..compiled.records import Records
+from ..compiled.records import Record, Records
 from ..samples import Audio, Floats
 from .base import Memory, SampleFilter, dot, push
-from .step_control import judge
+from .step_control import StepControl, update_step_control
 
 # Closer together where samples are common. The knot at zero is left out, which holds the table there.
 _SIDE = np.array([0.03, 0.07, 0.13, 0.21, 0.32, 0.47, 0.68, 1], np.float32)
 KNOTS = np.concatenate([-_SIDE[::-1], _SIDE])
 BELOW = np.concatenate([[-1e9], -_SIDE[:0:-1], [0], _SIDE[:-1]]).astype(np.float32)
 ABOVE = -BELOW[::-1].copy()
-PRIOR, WANDER = (0.1 * KNOTS) ** 2, 1e-9 * KNOTS**2
-HEAD = 512  # the taps that teach the table
-REFRESH_SAMPLES = 32
-
-CURVE = record(
-    covariance=real_field(WIDTH),
-    offsets=real_field(),  # c, in units of the limit
-    last_hats=real_field(),
-    direction=real_field(),
-    step=np.float64,
-    emphasis=np.float64,
-    limit=np.float64,
-    last_mic=np.float64,
-    last_far=np.float64,
-    last_error=np.float64,
-    error_power=np.float64,
-    newest=np.int64,
-    samples=np.int64,
-)
+PRIOR = (0.1 * KNOTS) ** 2  # a knot's variance at the start: it may be a tenth off the straight line
+PROCESS_NOISE = 1e-9 * KNOTS**2  # on each step; more follows a changing loudspeaker, and leaves a noisier table
+HEAD_TAPS = 512  # the first taps, which hold most of the echo; only they give the table's gradient
+REFRESH_SAMPLES = 32  # between updates of the taps' shares, and passes of past samples through the latest table
+HEADROOM, MIN_LIMIT = 1.3, 1e-6  # the table's range, over the sample that exceeded it, and at least
+ERROR_SMOOTHING = 0.01  # of the error's power: 100 samples
+MIN_REGULARISATION = 0.005  # delta over the far end's energy at its peak level, with no error; more learns more slowly
+NOISE_INFLATION = 3.0  # on the error's power as the table's measurement noise; more is steadier and slower
+EVEN_SHARE, PROPORTIONATE_SHARE = 0.2, 0.8  # of the step; the even part lets a tap at zero grow
+ROUNDING_MARGIN = 1.001  # on S' P S, which keeps P positive in float32
+MIN_ERROR = 1e-15  # below this the de-emphasis is cut to zero, since denormal numbers are slow
 
 
-class EchoTlmsTicker(NamedTuple):
-    curve: Records
+class Curve(Record):
+    covariance: Annotated[Floats, real_field(WIDTH)]
+    offsets: Annotated[Floats, real_field()]  # c, in units of the limit
+    last_hats: Annotated[Floats, real_field()]
+    direction: Annotated[Floats, real_field()]
+    step: float
+    emphasis: float
+    limit: float
+    last_mic: float
+    last_far: float
+    last_error: float
+    error_power: float
+    newest: int
+    samples: int
+
+
+class EchoTlmsState(NamedTuple):
+    curve: Records[Curve]
     taps: Floats
     shares: Floats  # of the step, for each tap
     played: Floats  # z, and below x and the hats: delay lines, all pre-emphasised
     plain: Floats
     hats: Floats
 
-    def tick(self, watch: Record, mic: float, far: float) -> float:
+    def tick(self, control: StepControl, mic: float, far: float) -> float:
         curve, length = self.curve[0], len(self.taps)
-        take_in(curve, self.played, self.plain, self.hats, far)
+        store_far(curve, self.played, self.plain, self.hats, far)
         played = self.played[curve.newest : curve.newest + length]
         white_error = mic - curve.emphasis * curve.last_mic - dot(self.taps, played)
         error: float = white_error + curve.emphasis * curve.last_error
-        curve.last_mic, curve.last_error = mic, error if abs(error) > 1e-15 else 0
-        trust = judge(watch, mic, far, error)
-        curve.error_power += 0.01 * (white_error**2 + TINY - curve.error_power)
-        if trust:
+        curve.last_mic, curve.last_error = mic, error if abs(error) > MIN_ERROR else 0
+        confidence = update_step_control(control, mic, far, error)
+        curve.error_power += ERROR_SMOOTHING * (white_error**2 + TINY - curve.error_power)
+        if confidence:
             # As in a Kalman filter, a large error is partly noise, and earns a smaller step.
-            noise = length * watch.far_level * (curve.error_power / watch.mic_level + 0.005)
+            noise = length * control.far_level * (curve.error_power / control.mic_level + MIN_REGULARISATION)
             if curve.samples % REFRESH_SAMPLES == 1:
-                share_out(self.taps, self.shares)
-            learn_taps(self.taps, self.shares, played, curve.step * trust * white_error, noise)
+                update_shares(self.taps, self.shares)
+            learn_taps(self.taps, self.shares, played, curve.step * confidence * white_error, noise)
             if curve.samples % 2:
-                learn_table(curve, self.taps, self.hats, white_error, 3.0 * curve.error_power / trust)
+                learn_table(curve, self.taps, self.hats, white_error, NOISE_INFLATION * curve.error_power / confidence)
         return error
 
 
 @kernel
-def share_out(taps: Floats, shares: Floats) -> None:
-    """A share for each stretch of taps, in proportion to its size; their mean is one."""
+def update_shares(taps: Floats, shares: Floats) -> None:
+    """Proportionate steps: a share for each group of 16 taps, growing with its norm. Their mean is one."""
     whole = 0.0
     for start in range(0, len(taps), WIDTH):
-        stretch = taps[start : start + WIDTH]
-        shares[start] = np.sqrt(dot(stretch, stretch) + TINY)
-        whole += shares[start] * len(stretch) / len(taps)
+        group = taps[start : start + WIDTH]
+        shares[start] = np.sqrt(dot(group, group) + TINY)
+        whole += shares[start] * len(group) / len(taps)
     for start in range(0, len(taps), WIDTH):
-        share, stretch = 0.2 + 0.8 * shares[start] / whole, shares[start : start + WIDTH]
-        for i in range(len(stretch)):
-            stretch[i] = share
+        share, group = EVEN_SHARE + PROPORTIONATE_SHARE * shares[start] / whole, shares[start : start + WIDTH]
+        for i in range(len(group)):
+            group[i] = share
 
 
 @kernel
@@ -107,9 +115,9 @@ def hat_values(place: float) -> Lanes:
 
 
 @kernel
-def take_in(curve: Record, played: Floats, plain: Floats, hats: Floats, far: float) -> None:
+def store_far(curve: Curve, played: Floats, plain: Floats, hats: Floats, far: float) -> None:
     if abs(far) > curve.limit:  # the table follows the far end's level, and learns its new shape afresh
-        curve.limit = max(1.3 * abs(far), 1e-6)
+        curve.limit = max(HEADROOM * abs(far), MIN_LIMIT)
         for knot in range(WIDTH):
             put(curve.covariance, 0, knot)
             curve.covariance[knot, knot] = PRIOR[knot]
@@ -118,26 +126,26 @@ def take_in(curve: Record, played: Floats, plain: Floats, hats: Floats, far: flo
     put(hats, now - curve.emphasis * get(curve.last_hats), newest)
     put(curve.last_hats, now)
     curve.last_far, curve.samples = far, curve.samples + 1
-    for lag in range(1 if curve.samples % REFRESH_SAMPLES else min(HEAD, length)):
+    for lag in range(1 if curve.samples % REFRESH_SAMPLES else min(HEAD_TAPS, length)):
         at = newest + lag - length * (newest + lag >= length)
         played[at] = played[at + length] = plain[at] + total(get(hats, at) * get(curve.offsets))
 
 
 @kernel
-def learn_table(curve: Record, taps: Floats, hats: Floats, error: float, noise: float) -> None:
+def learn_table(curve: Curve, taps: Floats, hats: Floats, error: float, noise: float) -> None:
     slopes, length = spread(0), len(taps)
-    for lag in range(min(HEAD, length)):
+    for lag in range(min(HEAD_TAPS, length)):
         slopes += taps[lag] * get(hats, curve.newest + lag - length * (curve.newest + lag >= length))
     put(curve.direction, slopes * (1 / np.sqrt(noise)))
     direction = spread(0)
     for knot in range(WIDTH):
         direction += curve.direction[knot] * get(curve.covariance, knot)
-    scale = 1 / np.sqrt(1 + 1.001 * max(total(direction * get(curve.direction)), 0))
+    scale = 1 / np.sqrt(1 + ROUNDING_MARGIN * max(total(direction * get(curve.direction)), 0))
     put(curve.direction, scale * direction)
     put(curve.offsets, get(curve.offsets) + get(curve.direction) * (scale * error / np.sqrt(noise)))
     for knot in range(WIDTH):
         put(curve.covariance, get(curve.covariance, knot) - curve.direction[knot] * get(curve.direction), knot)
-        curve.covariance[knot, knot] += WANDER[knot] * (curve.covariance[knot, knot] < PRIOR[knot])
+        curve.covariance[knot, knot] += PROCESS_NOISE[knot] * (curve.covariance[knot, knot] < PRIOR[knot])
 
 
 @dataclass(eq=False)
@@ -153,7 +161,7 @@ class EchoTlms(SampleFilter):
         return self.taps
 
     @property
-    def _is_careful(self) -> bool:
+    def _controls_step(self) -> bool:
         return True
 
     def _check(self) -> None:
@@ -161,13 +169,13 @@ class EchoTlms(SampleFilter):
         self._require("step", 0, 1.99)
         self._require("emphasis", 0, 0.99)
 
-    def _lay_out(self, memory: Memory) -> EchoTlmsTicker:
+    def _lay_out(self, memory: Memory) -> EchoTlmsState:
         taps, shares, played, plain = (memory.take(times * self.taps) for times in (1, 1, 2, 2))
-        return EchoTlmsTicker(memory.take(1, dtype=CURVE), taps, shares, played, plain, memory.take(self.taps, WIDTH))
+        return EchoTlmsState(memory.take_record(Curve), taps, shares, played, plain, memory.take(self.taps, WIDTH))
 
-    def _start(self, ticker: EchoTlmsTicker) -> None:
-        ticker.shares[:] = 1
-        ticker.curve["step"], ticker.curve["emphasis"] = self.step, self.emphasis
+    def _start(self, state: EchoTlmsState) -> None:
+        state.shares[:] = 1
+        state.curve[0].step, state.curve[0].emphasis = self.step, self.emphasis
 
-    def _response(self, ticker: EchoTlmsTicker) -> Audio:
-        return ticker.taps
+    def _response(self, state: EchoTlmsState) -> Audio:
+        return state.taps

@@ -1,6 +1,6 @@
 """One recursive least-squares factor: its weights h, regressor x and symmetric matrix.
 
-    k = P x / (lambda / trust + x' P x),   P = (P - k x' P) / lambda,   h += k e       (RLS-TOT, section II)
+    k = P x / (lambda / confidence + x' P x),   P = (P - k x' P) / lambda,   h += k e       (RLS-TOT, section II)
 
 or, with variable regularisation, where the matrix is R and conjugate gradients stand in for the inverse:
 
@@ -9,36 +9,46 @@ or, with variable regularisation, where the matrix is R and conjugate gradients 
 The matrix is float32, kept as one triangle of 16 x 16 tiles, times a float64 scale that carries lambda.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ..compiled.jit import TINY, Record, kernel, record
+from ..compiled.jit import TINY, kernel
 from ..compiled.lanes import WIDTH, get, put, read, spread, total, write
-from ..compiled.records import Records
-from ..samples import Floats
+from ..compiled.records import Record, Records
+from ..samples import Audio, Floats
 from .base import Memory, add_scaled, dot, padded
+from .step_control import StepControl
 
 WEIGHTS, REGRESSOR, PRODUCT, PENDING, DIRECTION, RESIDUAL, ENERGY = range(7)
 FIXED, FORGETTING, REGULARISATION = range(3)  # what varies
-CARE_SAMPLES = 32  # between two visits to the diagonal
-ITERATIONS = 4
-CALM = 32  # the most that delta reaches, over the diagonal, while nothing changes
-
-SCALARS = record(
-    size=np.int64,
-    variable=np.int64,
-    forget=np.float64,  # 1 - lambda
-    regularisation=np.float64,  # delta over the signal's level; zero leaves out the guards, as in the paper
-    scale=np.float64,
-    diagonal=np.float64,  # the mean, without the scale
-    samples=np.int64,
-    calm=np.float64,  # the variable part of delta, over the diagonal
+CONDITION_SAMPLES = 32  # between two calls of `condition`
+MIN_DIAGONAL, MAX_DIAGONAL = 1e-3, 1e3  # outside these, the mean diagonal is moved into the float64 scale
+ROUNDING_LOADING = 2e-6  # of the mean diagonal; it outweighs float32 rounding, which could make P indefinite
+REPAIR_LOADING = 1e-3  # the same, once P has been seen to be indefinite
+CHANGE_FORGETTING = (
+    0.4  # times `path_change`, added to 1 - lambda; more tracks sooner, and costs more on a false recent_change
 )
+ITERATIONS = 4  # of conjugate gradients on each sample; each is a pass over the matrix
+DELTA_GROWTH = 0.1  # of the diagonal, added to delta in each memory's length while nothing changes
+MAX_EXTRA_DELTA = 32  # over the diagonal; more settles deeper, and follows an undetected change more slowly
+
+Index = TypeVar("Index", int, Audio)
+
+
+class FactorScalars(Record):
+    length: int
+    variable: int
+    forget: float  # 1 - lambda
+    regularisation: float  # delta over the signal's level; zero leaves out the guards, as in the paper
+    scale: float
+    mean_diagonal: float  # without the scale
+    samples: int
+    extra_delta: float  # the variable part of delta, over the diagonal
 
 
 class Factor(NamedTuple):
-    scalars: Records
+    scalars: Records[FactorScalars]
     vectors: Floats
     matrix: Floats  # for each four rows and each tile of columns up to their own, four vectors
 
@@ -46,33 +56,34 @@ class Factor(NamedTuple):
 def lay_out(memory: Memory, size: int) -> Factor:
     tiles = padded(size) // WIDTH
     matrix = memory.take(WIDTH * tiles * (tiles + 1) // 2, WIDTH)
-    return Factor(memory.take(1, dtype=SCALARS), memory.take(7, padded(size) + WIDTH), matrix)
+    return Factor(memory.take_record(FactorScalars), memory.take(7, padded(size) + WIDTH), matrix)
 
 
 def start(factor: Factor, size: int, memory: float, variable: int, regularisation: float, delta: float | None) -> None:
     """Eq. (4) gives lambda. `delta` is absolute, and stands in for `regularisation` if given."""
-    scalars = factor.scalars
-    scalars["size"], scalars["variable"], scalars["forget"] = size, variable, 1 / (memory * size)
-    scalars["regularisation"] = 0 if delta and variable != REGULARISATION else regularisation
-    scalars["scale"], scalars["diagonal"] = (1, 0) if variable == REGULARISATION else (1 / (delta or TINY), 1)
+    scalars = factor.scalars[0]
+    scalars.length, scalars.variable, scalars.forget = size, variable, 1 / (memory * size)
+    scalars.regularisation = 0 if delta and variable != REGULARISATION else regularisation
+    scalars.scale, scalars.mean_diagonal = (1, 0) if variable == REGULARISATION else (1 / (delta or TINY), 1)
     rows = np.arange(size)
-    factor.matrix[diagonal_vector(rows), rows % WIDTH] = scalars["diagonal"]
+    factor.matrix[diagonal_vector(rows), rows % WIDTH] = scalars.mean_diagonal
 
 
 @kernel
-def diagonal_vector(row: Any) -> Any:
+def diagonal_vector(row: Index) -> Index:
+    """Which of the matrix's vectors holds that row's diagonal entry."""
     tile, group = row // WIDTH, row % WIDTH // 4
     return WIDTH * tile * (tile + 1) // 2 + 4 * (group * (tile + 1) + tile) + row % 4
 
 
 @kernel
-def sweep(matrix: Floats, vectors: Floats, source: int, sign: float) -> None:
+def update_and_multiply(matrix: Floats, vectors: Floats, source: int, sign: float) -> None:
     """Add `sign` times PENDING's outer product to the matrix, and put its product with `source` in PRODUCT."""
-    entry, side = 0, np.float32(sign)
+    entry, signed = 0, np.float32(sign)
     for own in range(0, vectors.shape[1] - WIDTH, WIDTH):
         for i in range(own, own + WIDTH, 4):
             h, x = vectors[PENDING, i:], vectors[source, i:]
-            h0, h1, h2, h3 = spread(side * h[0]), spread(side * h[1]), spread(side * h[2]), spread(side * h[3])
+            h0, h1, h2, h3 = spread(signed * h[0]), spread(signed * h[1]), spread(signed * h[2]), spread(signed * h[3])
             x0, x1, x2, x3 = spread(x[0]), spread(x[1]), spread(x[2]), spread(x[3])
             sum0 = sum1 = sum2 = sum3 = spread(0)
             for j in range(0, own + WIDTH, WIDTH):
@@ -98,48 +109,48 @@ def assign(vectors: Floats, target: int, source: int, scale: float) -> None:
 
 
 @kernel
-def tend(factor: Factor, loading: float) -> None:
+def condition(factor: Factor, loading: float) -> None:
     """Measure the diagonal and raise it by a share, and fold the scale in before float32 runs out of range."""
     scalars, matrix, diagonal = factor.scalars[0], factor.matrix, 0.0
-    for row in range(scalars.size):
-        diagonal += abs(matrix[diagonal_vector(row), row % WIDTH]) / scalars.size
-    for row in range(scalars.size):
+    for row in range(scalars.length):
+        diagonal += abs(matrix[diagonal_vector(row), row % WIDTH]) / scalars.length
+    for row in range(scalars.length):
         matrix[diagonal_vector(row), row % WIDTH] += loading * diagonal
-    scalars.diagonal = diagonal * (1 + loading)
-    if diagonal > 0 and not 1e-3 < diagonal < 1e3:
+    scalars.mean_diagonal = diagonal * (1 + loading)
+    if diagonal > 0 and not MIN_DIAGONAL < diagonal < MAX_DIAGONAL:
         for entry in range(len(matrix)):
             put(matrix, get(matrix, entry) * (1 / diagonal), entry)
         assign(factor.vectors, PENDING, PENDING, diagonal**-0.5)
-        scalars.scale, scalars.diagonal = scalars.scale * diagonal, 1 + loading
+        scalars.scale, scalars.mean_diagonal = scalars.scale * diagonal, 1 + loading
 
 
 @kernel
-def adapt(factor: Factor, watch: Record, error: float, trust: float, level: float) -> None:
-    """One step, once REGRESSOR is filled. `level` is the power that its entries can reach."""
+def adapt(factor: Factor, control: StepControl, error: float, confidence: float, level: float) -> None:
+    """One step, once REGRESSOR is filled. `level` is the power that its entries can have."""
     scalars, vectors = factor.scalars[0], factor.vectors
     scalars.samples += 1
-    if scalars.samples % CARE_SAMPLES == 0:
-        tend(factor, 2e-6 * (scalars.regularisation > 0))  # outweighs rounding, which could make P indefinite
+    if scalars.samples % CONDITION_SAMPLES == 0:
+        condition(factor, ROUNDING_LOADING * (scalars.regularisation > 0))
     if scalars.variable == REGULARISATION:
-        descend(factor, watch, error, trust, level)
+        solve_regularised(factor, control, error, confidence, level)
         return
     if scalars.regularisation:  # P never passes its starting size, so nothing winds up in silence or on a tone
-        scalars.scale = min(scalars.scale, 1 / (scalars.regularisation * level * scalars.diagonal))
-    forget = scalars.forget * trust
+        scalars.scale = min(scalars.scale, 1 / (scalars.regularisation * level * scalars.mean_diagonal))
+    forget = scalars.forget * confidence
     if scalars.variable == FORGETTING:
-        forget += 0.4 * watch.surprise
-    sweep(factor.matrix, vectors, REGRESSOR, -1.0)
-    doubt = scalars.scale * dot(vectors[PRODUCT], vectors[REGRESSOR])
-    gain = scalars.scale / ((1 - forget) / trust + doubt) * (doubt > 0)
+        forget += CHANGE_FORGETTING * control.path_change
+    update_and_multiply(factor.matrix, vectors, REGRESSOR, -1.0)
+    error_variance = scalars.scale * dot(vectors[PRODUCT], vectors[REGRESSOR])
+    gain = scalars.scale / ((1 - forget) / confidence + error_variance) * (error_variance > 0)
     add_scaled(vectors[WEIGHTS], vectors[PRODUCT], gain * error)
     assign(vectors, PENDING, PRODUCT, np.sqrt(gain))
     scalars.scale /= 1 - forget
-    if doubt < 0:
-        tend(factor, 1e-3)
+    if error_variance < 0:
+        condition(factor, REPAIR_LOADING)
 
 
 @kernel
-def descend(factor: Factor, watch: Record, error: float, trust: float, level: float) -> None:
+def solve_regularised(factor: Factor, control: StepControl, error: float, confidence: float, level: float) -> None:
     """Eqs. (8)-(13). Delta grows in double talk, and with the time since the path last changed.
 
     Each weight has its own delta, in proportion to its own regressor's energy: the components differ
@@ -147,8 +158,9 @@ def descend(factor: Factor, watch: Record, error: float, trust: float, level: fl
     """
     scalars, vectors = factor.scalars[0], factor.vectors
     scalars.scale = max(scalars.scale * (1 - scalars.forget), TINY)
-    scalars.calm = min(scalars.calm + 0.1 * scalars.forget, CALM) * (1 - watch.surprise)
-    slowing, floor = (1 + scalars.calm) / trust, scalars.regularisation * level
+    grown = min(scalars.extra_delta + DELTA_GROWTH * scalars.forget, MAX_EXTRA_DELTA)
+    scalars.extra_delta = grown * (1 - control.path_change)
+    slowing, floor = (1 + scalars.extra_delta) / confidence, scalars.regularisation * level
     unit = np.sqrt(dot(vectors[REGRESSOR], vectors[REGRESSOR]) + TINY)
     for at in range(0, vectors.shape[1], WIDTH):
         x = read(vectors, REGRESSOR, at)
@@ -165,7 +177,7 @@ def descend(factor: Factor, watch: Record, error: float, trust: float, level: fl
             write(vectors, PRODUCT, at, scaled)
         assign(vectors, DIRECTION, DIRECTION, size / last_size if last_size else 0.0)
         add_scaled(vectors[DIRECTION], vectors[PRODUCT], 1.0)
-        sweep(factor.matrix, vectors, DIRECTION, 1.0 if iteration == 0 else 0.0)
+        update_and_multiply(factor.matrix, vectors, DIRECTION, 1.0 if iteration == 0 else 0.0)
         for at in range(0, vectors.shape[1] - WIDTH, WIDTH):
             delta = floor + (slowing - 1) * read(vectors, ENERGY, at)
             product = scalars.scale * read(vectors, PRODUCT, at) + delta * read(vectors, DIRECTION, at)

@@ -9,53 +9,56 @@ same sample N times over comes to one step, since each use leaves 1 / phi of the
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
-from ..compiled.jit import Record, kernel, record
-from ..compiled.records import Records
+from ..compiled.jit import kernel
+from ..compiled.records import Record, Records
 from ..samples import Audio
 from .base import Memory, SampleFilter, add_scaled, dot, push
-from .step_control import judge
+from .step_control import LEVEL_JUMP, StepControl, update_step_control
 
 TAPS, FORWARD, BACKWARD, GAIN, EXTENDED = range(5)
-SCALARS = record(
-    reuses=np.int64,
-    regularisation=np.float64,
-    newest=np.int64,
-    age=np.int64,  # of the predictors, which must take all before their start for silence
-    level=np.float64,
-    phi=np.float64,
-    forward_energy=np.float64,
-    backward_energy=np.float64,
-)
+MIN_PHI, MAX_PHI = 0.999, 1e12  # phi is at least 1 in exact arithmetic; outside these, rounding has taken over
+NO_PROGRESS = 1e-9  # where a use removes less of the error than this, the series is taken to sum to N
+DEFAULT_TAPS_PER_DELTA = 20  # the default regularisation is the taps over this
 
 
-class FrlsTicker(NamedTuple):
-    scalars: Records
+class FrlsScalars(Record):
+    reuses: int
+    regularisation: float
+    newest: int
+    age: int  # of the predictors in samples, which must take all before their start for silence
+    level: float  # the far end's, when they started
+    phi: float
+    forward_energy: float
+    backward_energy: float
+
+
+class FrlsState(NamedTuple):
+    scalars: Records[FrlsScalars]
     vectors: Audio
     line: Audio
 
-    def tick(self, watch: Record, mic: float, far: float) -> float:
+    def tick(self, control: StepControl, mic: float, far: float) -> float:
         scalars, vectors, length = self.scalars[0], self.vectors, self.vectors.shape[1]
         scalars.newest = push(self.line, length + 1, scalars.newest, far)
         x = self.line[scalars.newest :]
         error = mic - dot(vectors[TAPS], x)
-        trust = judge(watch, mic, far, error)
+        confidence = update_step_control(control, mic, far, error)
         # Rounding slowly ruins fast RLS, and phi shows it. The predictors then start again; the taps stay.
-        if not 0.999 < scalars.phi < 1e12 or watch.far_level > 10 * scalars.level or watch.alarm == 1:
-            scalars.age, scalars.level, scalars.phi = 0, watch.far_level, 1
-            scalars.forward_energy = scalars.backward_energy = scalars.regularisation * watch.far_level
+        is_sound = MIN_PHI < scalars.phi < MAX_PHI
+        if not is_sound or control.far_level > LEVEL_JUMP * scalars.level or control.recent_change == 1:
+            scalars.age, scalars.level, scalars.phi = 0, control.far_level, 1
+            scalars.forward_energy = scalars.backward_energy = scalars.regularisation * control.far_level
             for row in FORWARD, BACKWARD, GAIN:
                 add_scaled(vectors[row], vectors[row], -1.0)
         predict(scalars, vectors, x)
         left = 1 / max(scalars.phi, 1)
-        reuse = scalars.reuses if left > 1 - 1e-9 else (1 - left**scalars.reuses) / (1 - left)
-        add_scaled(vectors[TAPS], vectors[GAIN], trust * error * left * reuse)
+        reuse = scalars.reuses if left > 1 - NO_PROGRESS else (1 - left**scalars.reuses) / (1 - left)
+        add_scaled(vectors[TAPS], vectors[GAIN], confidence * error * left * reuse)
         return error
 
 
 @kernel
-def predict(scalars: Record, vectors: Audio, x: Audio) -> None:
+def predict(scalars: FrlsScalars, vectors: Audio, x: Audio) -> None:
     """Update GAIN and phi."""
     forward, backward, gain, extended = vectors[FORWARD], vectors[BACKWARD], vectors[GAIN], vectors[EXTENDED]
     length = len(gain)
@@ -94,13 +97,14 @@ class DrFrls(SampleFilter):
         if self.regularisation is not None:
             self._require("regularisation", 1e-3, 1e12)
 
-    def _lay_out(self, memory: Memory) -> FrlsTicker:
+    def _lay_out(self, memory: Memory) -> FrlsState:
         vectors, line = memory.take(5, self.taps, dtype=float), memory.take(2 * self.taps + 2, dtype=float)
-        return FrlsTicker(memory.take(1, dtype=SCALARS), vectors, line)
+        return FrlsState(memory.take_record(FrlsScalars), vectors, line)
 
-    def _start(self, ticker: FrlsTicker) -> None:
-        ticker.scalars["reuses"], ticker.scalars["regularisation"] = self.reuses, self.regularisation or self.taps / 20
+    def _start(self, state: FrlsState) -> None:
+        state.scalars[0].reuses = self.reuses
+        state.scalars[0].regularisation = self.regularisation or self.taps / DEFAULT_TAPS_PER_DELTA
 
-    def _response(self, ticker: FrlsTicker) -> Audio:
-        response: Audio = ticker.vectors[TAPS]
+    def _response(self, state: FrlsState) -> Audio:
+        response: Audio = state.vectors[TAPS]
         return response

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled.jit import Record
 from ..samples import Audio, Floats
 from . import factor
 from .base import Memory, SampleFilter, dot, push
 from .factor import REGRESSOR, WEIGHTS, Factor
-from .step_control import judge
+from .step_control import StepControl, update_step_control
 
-VARIABLE = None, "forgetting", "regularisation"  # in the order of `factor.FIXED` and its fellows
+VARIABLE = None, "forgetting", "regularisation"  # in the order of `factor.FIXED` and the two after it
 
 
 @dataclass(eq=False)
@@ -34,28 +33,28 @@ class LeastSquares(SampleFilter):
             self._require("delta", 1e-18, 1e18)
 
     @property
-    def _is_careful(self) -> bool:
+    def _controls_step(self) -> bool:
         return self.variable is not None
 
     def _start_factor(self, part: Factor, size: int, memory: float) -> None:
         factor.start(part, size, memory, VARIABLE.index(self.variable), self.regularisation, self.delta)
 
 
-class RlsTicker(NamedTuple):
+class RlsState(NamedTuple):
     taps: Factor
     line: Floats
     newest: Audio
 
-    def tick(self, watch: Record, mic: float, far: float) -> float:
+    def tick(self, control: StepControl, mic: float, far: float) -> float:
         length, vectors = len(self.line) // 2, self.taps.vectors
         self.newest[0] = push(self.line, length, self.newest[0], far)
         recent = self.line[self.newest[0] :]
         for i in range(length):
             vectors[REGRESSOR, i] = recent[i]
         error = mic - dot(vectors[WEIGHTS], vectors[REGRESSOR])
-        trust = judge(watch, mic, far, error)
-        if trust:
-            factor.adapt(self.taps, watch, error, trust, watch.far_level)
+        confidence = update_step_control(control, mic, far, error)
+        if confidence:
+            factor.adapt(self.taps, control, error, confidence, control.far_level)
         return error
 
 
@@ -74,11 +73,11 @@ class Rls(LeastSquares):
         super()._check()
         self._require("taps", 1, whole=True)
 
-    def _lay_out(self, memory: Memory) -> RlsTicker:
-        return RlsTicker(factor.lay_out(memory, self.taps), memory.take(2 * self.taps), memory.take(1, dtype=np.int64))
+    def _lay_out(self, memory: Memory) -> RlsState:
+        return RlsState(factor.lay_out(memory, self.taps), memory.take(2 * self.taps), memory.take(1, dtype=np.int64))
 
-    def _start(self, ticker: RlsTicker) -> None:
-        self._start_factor(ticker.taps, self.taps, self.memory)
+    def _start(self, state: RlsState) -> None:
+        self._start_factor(state.taps, self.taps, self.memory)
 
-    def _response(self, ticker: RlsTicker) -> Audio:
-        return ticker.taps.vectors[WEIGHTS, : self.taps]
+    def _response(self, state: RlsState) -> Audio:
+        return state.taps.vectors[WEIGHTS, : self.taps]

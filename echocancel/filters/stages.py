@@ -3,8 +3,8 @@
     FIR     out[n] = sum over p of w[p] in[n - p]
     table   out[n] = sum over r of the product over m of A[m, disc(in[n - m]), r]          (4), (12)
 
-Learning runs backwards through the cascade. A stage is given `reach[d]`, the slope of the estimate by
-its own output d samples ago. From that it takes its gradient, and gives the stage before its reach.
+Learning is backpropagation. A stage is given `sensitivity[d]`, the slope of the estimate by its own output d
+samples ago. From that it takes its gradient, and gives the stage before it its sensitivity.
 The paper's eqs. (19), (28), (34) and (40) are this one chain rule, written out for each cascade.
 """
 
@@ -12,42 +12,44 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled.jit import Record, kernel, record
-from ..compiled.records import Records
+from ..compiled.jit import kernel
+from ..compiled.records import Record, Records
 from ..samples import Audio, Floats
 from .base import Memory, add_scaled, dot, push
 
 NEAREST, LINEAR, CUBIC = range(3)
 KNOTS = 4  # the most that one value draws on
-WEIGHT, SLOPE, INDEX, OTHERS = 0, KNOTS, KNOTS + 1, KNOTS + 2  # what a table notes of each mode of each sample
+WEIGHT, SLOPE, INDEX, OTHERS = 0, KNOTS, KNOTS + 1, KNOTS + 2  # a history entry's columns
 
-SCALARS = record(
-    is_table=np.bool_,
-    interpolation=np.int64,
-    limit=np.float64,
-    step=np.float64,
-    normalised=np.bool_,
-    newest=np.int64,
-    newest_note=np.int64,
-)
+
+class StageScalars(Record):
+    is_table: bool
+    interpolation: int
+    limit: float
+    step: float
+    normalised: bool
+    newest: int  # the index into the delay line
+    newest_entry: int  # and into the history
 
 
 class Stage(NamedTuple):
-    scalars: Records
+    scalars: Records[StageScalars]
     weights: Floats  # [mode, bin, rank]; a FIR filter's taps are [0, 0, :]
     gradient: Floats
     line: Floats  # of inputs
-    reach: Floats
-    notes: Floats  # [delay, mode, :], a ring
+    sensitivity: Floats
+    history: Floats  # [delay, mode, :], a ring
     values: Floats  # scratch: [value or slope, mode, rank]
 
 
 def lay_out(memory: Memory, shape: tuple[int, int, int], span: int, delays: int, is_table: bool) -> Stage:
-    """`span` inputs make an output, and `delays` outputs reach the estimate."""
+    """`span` inputs make an output, and `delays` outputs affect the estimate."""
     modes, _, rank = shape
-    notes, values = memory.take(delays * is_table, modes, OTHERS + rank), memory.take(2 * is_table, modes, rank)
-    line, reach = memory.take(2 * (span + delays)), memory.take(delays)
-    return Stage(memory.take(1, dtype=SCALARS), memory.take(*shape), memory.take(*shape), line, reach, notes, values)
+    history, values = memory.take(delays * is_table, modes, OTHERS + rank), memory.take(2 * is_table, modes, rank)
+    line, sensitivity = memory.take(2 * (span + delays)), memory.take(delays)
+    return Stage(
+        memory.take_record(StageScalars), memory.take(*shape), memory.take(*shape), line, sensitivity, history, values
+    )
 
 
 @kernel
@@ -57,24 +59,24 @@ def forward(stage: Stage, sample: float) -> float:
     recent = stage.line[scalars.newest :]
     if not scalars.is_table:
         return dot(stage.weights[0, 0], recent)
-    scalars.newest_note = (scalars.newest_note - 1) % len(stage.notes)
-    notes, values, (modes, _, rank) = stage.notes[scalars.newest_note], stage.values, stage.weights.shape
+    scalars.newest_entry = (scalars.newest_entry - 1) % len(stage.history)
+    history, values, (modes, _, rank) = stage.history[scalars.newest_entry], stage.values, stage.weights.shape
     for mode in range(modes):
-        look_up(scalars, stage.weights[mode], recent[mode], notes[mode], values[0, mode], values[1, mode])
+        look_up(scalars, stage.weights[mode], recent[mode], history[mode], values[0, mode], values[1, mode])
     for mode in range(modes):  # eq. (24), then eqs. (26) and (27)
-        others = notes[mode, OTHERS:]
+        others = history[mode, OTHERS:]
         for r in range(rank):
             others[r] = 1
         for other in range(modes):
             for r in range(rank * (other != mode)):
                 others[r] *= values[0, other, r]
-        notes[mode, SLOPE] = dot(others, values[1, mode])
-    return dot(notes[0, OTHERS:], values[0, 0])
+        history[mode, SLOPE] = dot(others, values[1, mode])
+    return dot(history[0, OTHERS:], values[0, 0])
 
 
 @kernel
-def look_up(scalars: Record, table: Floats, sample: float, note: Floats, value: Floats, slope: Floats) -> None:
-    """One mode's row at `sample`, and its slope there. `note` gets the first knot used, and the knots' weights."""
+def look_up(scalars: StageScalars, table: Floats, sample: float, entry: Floats, value: Floats, slope: Floats) -> None:
+    """One mode's row at `sample`, and its slope there. `entry` gets the first knot used, and the knots' weights."""
     bins, kind = len(table), scalars.interpolation
     width = 2 * scalars.limit / (bins if kind == NEAREST else bins - 1)
     place = min((sample + scalars.limit) / width, 2 * scalars.limit / width) if sample > -scalars.limit else 0.0
@@ -93,11 +95,11 @@ def look_up(scalars: Record, table: Floats, sample: float, note: Floats, value: 
             0.5 * t * t * (t - 1),
         )
         slopes = (t * (2 - 1.5 * t) - 0.5, t * (4.5 * t - 5), 0.5 + t * (4 - 4.5 * t), t * (1.5 * t - 1))
-    note[INDEX] = knot - 1
+    entry[INDEX] = knot - 1
     for r in range(len(value)):
         value[r] = slope[r] = 0
     for k in range(KNOTS):
-        note[WEIGHT + k] = weights[k]
+        entry[WEIGHT + k] = weights[k]
         if weights[k] or slopes[k]:
             row = table[min(max(knot - 1 + k, 0), bins - 1)]
             add_scaled(value, row, weights[k])
@@ -105,17 +107,17 @@ def look_up(scalars: Record, table: Floats, sample: float, note: Floats, value: 
 
 
 @kernel
-def pass_back(stage: Stage, earlier_reach: Floats) -> None:
-    for i in range(len(earlier_reach)):
-        earlier_reach[i] = 0
+def backpropagate(stage: Stage, earlier_sensitivity: Floats) -> None:
+    for i in range(len(earlier_sensitivity)):
+        earlier_sensitivity[i] = 0
     scalars = stage.scalars[0]
-    for delay, reach in enumerate(stage.reach):
+    for delay, sensitivity in enumerate(stage.sensitivity):
         if scalars.is_table:
-            notes = stage.notes[(scalars.newest_note + delay) % len(stage.notes)]
-            for mode in range(len(notes)):
-                earlier_reach[delay + mode] += reach * notes[mode, SLOPE]
+            history = stage.history[(scalars.newest_entry + delay) % len(stage.history)]
+            for mode in range(len(history)):
+                earlier_sensitivity[delay + mode] += sensitivity * history[mode, SLOPE]
         else:
-            add_scaled(earlier_reach[delay : delay + stage.weights.shape[2]], stage.weights[0, 0], reach)
+            add_scaled(earlier_sensitivity[delay : delay + stage.weights.shape[2]], stage.weights[0, 0], sensitivity)
 
 
 @kernel
@@ -124,17 +126,17 @@ def learn(stage: Stage, error: float, delta: float) -> None:
     scalars, (modes, bins, rank) = stage.scalars[0], stage.weights.shape
     for mode in range(modes):
         gradient, size = stage.gradient[mode], 0.0
-        for delay, reach in enumerate(stage.reach):
+        for delay, sensitivity in enumerate(stage.sensitivity):
             if scalars.is_table:
-                slot = scalars.newest_note + delay
-                note = stage.notes[slot - len(stage.notes) * (slot >= len(stage.notes)), mode]
+                at = scalars.newest_entry + delay
+                entry = stage.history[at - len(stage.history) * (at >= len(stage.history)), mode]
                 for k in range(KNOTS):
-                    if note[WEIGHT + k]:
-                        knot = min(max(int(note[INDEX]) + k, 0), bins - 1)
+                    if entry[WEIGHT + k]:
+                        knot = min(max(int(entry[INDEX]) + k, 0), bins - 1)
                         for r in range(rank):
-                            gradient[knot, r] += reach * note[WEIGHT + k] * note[OTHERS + r]
+                            gradient[knot, r] += sensitivity * entry[WEIGHT + k] * entry[OTHERS + r]
             else:
-                add_scaled(gradient[0], stage.line[scalars.newest + delay :], reach)
+                add_scaled(gradient[0], stage.line[scalars.newest + delay :], sensitivity)
         for knot in range(bins * scalars.normalised):
             size += dot(gradient[knot], gradient[knot])
         step = np.float32(scalars.step * error / (delta + size if scalars.normalised else 1))
@@ -146,7 +148,7 @@ def learn(stage: Stage, error: float, delta: float) -> None:
 
 def knot_places(stage: Stage) -> Audio:
     """The inputs that a table's rows stand for."""
-    bins, limit = stage.weights.shape[1], stage.scalars[0]["limit"]
-    edge = limit * (1 - 1 / bins) if stage.scalars[0]["interpolation"] == NEAREST else limit
+    bins, limit = stage.weights.shape[1], stage.scalars[0].limit
+    edge = limit * (1 - 1 / bins) if stage.scalars[0].interpolation == NEAREST else limit
     places: Audio = np.linspace(-edge, edge, bins)
     return places

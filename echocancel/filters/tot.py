@@ -12,22 +12,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled.jit import Record, kernel, record
+from ..compiled.jit import kernel
 from ..compiled.lanes import LANE_NUMBERS, WIDTH, Lanes, exceeds, get, read, spread, total, write
-from ..compiled.records import Records
+from ..compiled.records import Record, Records
 from ..errors import EchoCancelError
 from ..samples import Audio, Floats
 from . import factor
 from .base import Memory, dot, push
 from .factor import REGRESSOR, WEIGHTS, Factor
 from .rls import LeastSquares
-from .step_control import judge
+from .step_control import StepControl, update_step_control
 
-SIZES = record(l11=np.int64, l12=np.int64, l2=np.int64, rank=np.int64, newest=np.int64, phase=np.int64, turn=np.int64)
+# h11 carries the echo's gain, so the other two regressors have the echo's level. Their regularisation is relative to
+# this share of the mic's; more is steadier at the start, and converges more slowly.
+ECHO_LEVEL_SHARE = 0.03
 
 
-class TotTicker(NamedTuple):
-    sizes: Records
+class Sizes(Record):
+    l11: int
+    l12: int
+    l2: int
+    rank: int
+    newest: int  # the index into the delay line
+    phase: int  # that index modulo L11
+    row: int  # and over L11
+
+
+class TotState(NamedTuple):
+    sizes: Records[Sizes]
     h11: Factor
     h12: Factor
     h2: Factor
@@ -35,26 +47,26 @@ class TotTicker(NamedTuple):
     phases: Floats  # the same samples, with a row for each i
     starts: Audio  # where X[:, :, i] starts in `phases`, taken as one row
 
-    def tick(self, watch: Record, mic: float, far: float) -> float:
+    def tick(self, control: StepControl, mic: float, far: float) -> float:
         sizes = self.sizes[0]
-        take_in(sizes, self.line, self.phases, self.starts, far)
+        store_far(sizes, self.line, self.phases, self.starts, far)
         regress(sizes, self.h11.vectors, self.h12.vectors, self.h2.vectors, self.line, self.phases, self.starts)
         error = mic - dot(self.h2.vectors[WEIGHTS], self.h2.vectors[REGRESSOR])  # eq. (3)
-        trust = judge(watch, mic, far, error)
-        if trust:  # h11 carries the echo's gain, so the other two regressors have the echo's level
-            factor.adapt(self.h11, watch, error, trust, watch.far_level)
-            factor.adapt(self.h12, watch, error, trust, 0.03 * watch.mic_level)
+        confidence = update_step_control(control, mic, far, error)
+        if confidence:
+            factor.adapt(self.h11, control, error, confidence, control.far_level)
+            factor.adapt(self.h12, control, error, confidence, ECHO_LEVEL_SHARE * control.mic_level)
             if sizes.l2 > 1:
-                factor.adapt(self.h2, watch, error, trust, 0.03 * watch.mic_level)
+                factor.adapt(self.h2, control, error, confidence, ECHO_LEVEL_SHARE * control.mic_level)
         return error
 
 
 @kernel
-def take_in(sizes: Record, line: Floats, phases: Floats, starts: Audio, far: float) -> None:
+def store_far(sizes: Sizes, line: Floats, phases: Floats, starts: Audio, far: float) -> None:
     rows = sizes.l12 * sizes.l2
     sizes.newest = push(line[0], sizes.l11 * rows, sizes.newest, far)
-    sizes.phase, sizes.turn = sizes.newest % sizes.l11, sizes.newest // sizes.l11
-    start = 2 * rows * sizes.phase + sizes.turn
+    sizes.phase, sizes.row = sizes.newest % sizes.l11, sizes.newest // sizes.l11
+    start = 2 * rows * sizes.phase + sizes.row
     phases[0, start] = phases[0, start + rows] = far
     for i in range(sizes.l11):
         wraps = sizes.phase + i >= sizes.l11
@@ -67,7 +79,7 @@ def accumulate(vectors: Floats, at: int, lanes: Lanes) -> None:
 
 
 @kernel
-def regress(sizes: Record, h11: Floats, h12: Floats, h2: Floats, line: Floats, phases: Floats, starts: Audio) -> None:
+def regress(sizes: Sizes, h11: Floats, h12: Floats, h2: Floats, line: Floats, phases: Floats, starts: Audio) -> None:
     """Table I."""
     l11, l12, l2 = sizes.l11, sizes.l12, sizes.l2
     for vectors in h11, h12, h2:
@@ -126,27 +138,28 @@ class RlsTot(LeastSquares):
         self._require("memory_2", 2)
         self._choose("start", ("orthonormal", "front", "printed"))
 
-    def _lay_out(self, memory: Memory) -> TotTicker:
+    def _lay_out(self, memory: Memory) -> TotState:
         l11, l12, l2 = self._sizes
         factors = (factor.lay_out(memory, size) for size in (self.rank * l11 * l2, self.rank * l12 * l2, l2 * l2))
         line, phases = (memory.take(1, 2 * self.length + WIDTH) for _ in range(2))
         h11, h12, h2 = factors
-        return TotTicker(memory.take(1, dtype=SIZES), h11, h12, h2, line, phases, memory.take(l11, dtype=np.int64))
+        return TotState(memory.take_record(Sizes), h11, h12, h2, line, phases, memory.take(l11, dtype=np.int64))
 
-    def _factors(self, ticker: TotTicker) -> tuple[Floats, Floats, Floats]:
+    def _factors(self, state: TotState) -> tuple[Floats, Floats, Floats]:
         (l11, l12, l2), count = self._sizes, self.rank * self._sizes[2]
         return (
-            ticker.h11.vectors[WEIGHTS, : count * l11].reshape(l2, self.rank, l11),
-            ticker.h12.vectors[WEIGHTS, : count * l12].reshape(l2, self.rank, l12),
-            ticker.h2.vectors[WEIGHTS, : l2 * l2].reshape(l2, l2),
+            state.h11.vectors[WEIGHTS, : count * l11].reshape(l2, self.rank, l11),
+            state.h12.vectors[WEIGHTS, : count * l12].reshape(l2, self.rank, l12),
+            state.h2.vectors[WEIGHTS, : l2 * l2].reshape(l2, l2),
         )
 
-    def _start(self, ticker: TotTicker) -> None:
-        ticker.sizes[["l11", "l12", "l2", "rank"]] = (*self._sizes, self.rank)
-        h11, h12, h2 = self._factors(ticker)
-        self._start_factor(ticker.h11, h11.size, self.memory)
-        self._start_factor(ticker.h12, h12.size, self.memory)
-        self._start_factor(ticker.h2, h2.size, self.memory_2)
+    def _start(self, state: TotState) -> None:
+        sizes = state.sizes[0]
+        (sizes.l11, sizes.l12, sizes.l2), sizes.rank = self._sizes, self.rank
+        h11, h12, h2 = self._factors(state)
+        self._start_factor(state.h11, h11.size, self.memory)
+        self._start_factor(state.h12, h12.size, self.memory)
+        self._start_factor(state.h2, h2.size, self.memory_2)
         if self.start == "printed":  # all components alike: only rounding can part them
             h11[..., 0] = h12[..., 0] = h2[:, 0] = 1
         elif self.start == "front":
@@ -156,8 +169,8 @@ class RlsTot(LeastSquares):
             random = np.random.default_rng(0).standard_normal((len(h2), h12.shape[2], self.rank))
             h12[:], h2[:] = np.linalg.qr(random)[0].transpose(0, 2, 1), np.eye(len(h2))
 
-    def _response(self, ticker: TotTicker) -> Audio:
-        response: Audio = np.einsum("lpi,lpj,lk->kji", *self._factors(ticker), dtype=float).ravel()
+    def _response(self, state: TotState) -> Audio:
+        response: Audio = np.einsum("lpi,lpj,lk->kji", *self._factors(state), dtype=float).ravel()
         return response
 
 

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from echocancel import filters
-from echocancel.compiled.records import zeros
+from echocancel.compiled.records import new_records, zeros
 from echocancel.filters import echo_tlms, factor
 from echocancel.filters.base import Memory
-from echocancel.filters.step_control import WATCH
+from echocancel.filters.step_control import StepControl
 
 RANDOM = np.random.default_rng(0)
 FAR = RANDOM.standard_normal(300)
@@ -32,7 +32,7 @@ def test_rls(taps):
 def test_rls_tot_and_nkp(l11, l12, l2, rank):
     settings = {"rank": rank, "memory": 50, "memory_2": 200, "delta": 50}
     filter = filters.RlsTot((l11, l12, l2), **settings) if l2 > 1 else filters.RlsNkp((l11, l12), **settings)
-    start = [h.astype(float) for h in filter._factors(filter.build().ticker)]
+    start = [h.astype(float) for h in filter._factors(filter.build().state)]
     expected = equations.rls_tot(MIC[:100], FAR[:100], *start, 50, 200, 50)
     assert_allclose(filter.process(MIC[:100], FAR[:100]), expected, atol=2e-3)
     assert_allclose(filter.impulse_response, np.einsum("lpi,lpj,lk->kji", *start).ravel(), atol=2e-3)
@@ -40,14 +40,18 @@ def test_rls_tot_and_nkp(l11, l12, l2, rank):
 
 def test_variable_regularisation_solves_eqs_8_to_13():
     @numba.njit
-    def run(part, watch, regressors, errors):
+    def run(part, control, regressors, errors):
         for n in range(len(errors)):
             part.vectors[factor.REGRESSOR, :4] = regressors[n]
-            factor.adapt(part, watch[0], errors[n], 0.5, 1.0)
+            factor.adapt(part, control[0], errors[n], 0.5, 1.0)
 
-    part, watch, regressors = factor.lay_out(Memory(zeros(4096, "u1")), 4), zeros(1, WATCH), FAR[4:].reshape(-1, 4)[:30]
+    part, control, regressors = (
+        factor.lay_out(Memory(zeros(4096, "u1")), 4),
+        new_records(StepControl),
+        FAR[4:].reshape(-1, 4)[:30],
+    )
     factor.start(part, 4, 10, factor.REGULARISATION, 3, None)
-    run(part, watch, regressors, MIC[:30])
+    run(part, control, regressors, MIC[:30])
     r, h = np.zeros((4, 4)), np.zeros(4)
     for n, (x, e) in enumerate(zip(regressors, MIC, strict=False), 1):
         r = (1 - 1 / 40) * r + np.outer(x, x)
@@ -59,9 +63,7 @@ def test_variable_regularisation_solves_eqs_8_to_13():
 def levels(filter):
     """The far end's level after each sample."""
     filter = replace(filter)
-    return [
-        (filter.process(MIC[n : n + 1], FAR[n : n + 1]), filter._built.watch["far_level"][0])[1] for n in range(300)
-    ]
+    return [(filter.process(MIC[n : n + 1], FAR[n : n + 1]), filter._built.control[0].far_level)[1] for n in range(300)]
 
 
 @pytest.mark.parametrize("filter", [filters.Apa(21, 4, 0.7, regularisation=0.01), filters.Nlms(9, regularisation=0.01)])
@@ -89,7 +91,7 @@ def test_cascades(kind, delta):
     settings = {"taps_step": 0.004, "table_step": 0.01, "normalised": bool(delta), "delta": delta, "limit": 2.3}
     filter = kind(4, bins=9, **settings) if spline else kind(4, 3, 2, 8, interpolation="nearest", **settings)
     stages, steps, far = [], [], FAR[1:151] + 0.01
-    for letter, stage in zip(kind.layout, filter._built.ticker.stages, strict=False):
+    for letter, stage in zip(kind.layout, filter._built.state.stages, strict=False):
         stage.weights[:] += 0.2 * np.random.default_rng(1).standard_normal(stage.weights.shape)
         is_last = len(stages) == len(kind.layout) - 1
         stages.append(
@@ -105,19 +107,19 @@ def test_the_echo_tlms_steps():
     @numba.njit
     def run(curve, taps, shares, played, hats):
         echo_tlms.learn_table(curve[0], taps, hats, 0.3, 0.02)
-        echo_tlms.share_out(taps, shares)
+        echo_tlms.update_shares(taps, shares)
         echo_tlms.learn_taps(taps, shares, played, 0.3, 5.0)
 
     curve, shares, (w, z), hats = (
-        zeros(1, echo_tlms.CURVE),
+        new_records(echo_tlms.Curve),
         zeros(32),
         FAR[1:65].reshape(2, 32),
         np.resize(MIC, (32, 16)),
     )
-    curve["covariance"], taps = (p := np.diag(echo_tlms.PRIOR)), w.astype("f4")
+    curve[0].covariance[:], taps = (p := np.diag(echo_tlms.PRIOR)), w.astype("f4")
     run(curve, taps, shares, z.astype("f4"), hats.astype("f4"))
     s = w @ hats
-    assert_allclose(curve[0]["offsets"], p @ s * 0.3 / (s @ p @ s + 0.02), rtol=2e-3)
+    assert_allclose(curve[0].offsets, p @ s * 0.3 / (s @ p @ s + 0.02), rtol=2e-3)
     sizes = np.linalg.norm(w.reshape(2, 16), axis=1).repeat(16)
     g = 0.2 + 0.8 * sizes / sizes.mean()
     assert_allclose(taps, w + g * z * 0.3 / (g * z @ z + 5), atol=1e-5)

@@ -1,4 +1,4 @@
-"""The per-sample filters, bare and in the pipeline."""
+"""The per-sample filters, standalone and in the pipeline."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ from echocancel.filters.names import NAMES, sample_filter
 from echocancel.papers import rls_tot, tensor_lms
 
 LINE = make_call(path="g168-d2", delay_ms=2, seconds=2)
-BARE = [
+STANDALONE = [
     filters.Rls(96),
     filters.RlsTot(),
     filters.RlsTot(memory=3, variable="regularisation"),
@@ -27,7 +27,7 @@ BARE = [
 ]
 
 
-@pytest.mark.parametrize("filter", BARE, ids=lambda filter: type(filter).__name__)
+@pytest.mark.parametrize("filter", STANDALONE, ids=lambda filter: type(filter).__name__)
 @given(cut=st.integers(0, 16000))
 def test_state_is_kept_between_calls_until_reset(filter, cut):
     filter.reset()
@@ -58,8 +58,8 @@ def test_the_variable_versions_beat_a_fixed_memory_of_equal_accuracy(variable, m
     assert ours[64:96].mean() < fixed[64:96].mean() - 5
 
 
-@pytest.mark.parametrize("filter", BARE, ids=lambda filter: type(filter).__name__)
-def test_hiss_before_the_far_end_begins_teaches_nothing(filter):
+@pytest.mark.parametrize("filter", STANDALONE, ids=lambda filter: type(filter).__name__)
+def test_faint_noise_before_the_far_end_begins_teaches_nothing(filter):
     random = np.random.default_rng(0)
     far = random.standard_normal(8000) * np.repeat([1e-5, 0.1], 4000)
     mic = 0.5 * far + 0.005 * random.standard_normal(8000)
@@ -73,7 +73,7 @@ def test_tensor_lms_learns_experiment_1():
 
 
 @pytest.mark.parametrize("filter", [filters.RlsTot(), filters.EchoTlms(512)], ids=["tot", "tlms"])
-def test_silence_hiss_and_a_tone_wind_nothing_up(filter):
+def test_silence_faint_noise_and_a_tone_wind_nothing_up(filter):
     call, random = make_call(path="g168-d2", delay_ms=0, seconds=20), np.random.default_rng(0)
     trouble = [np.zeros(160000), 1e-4 * random.standard_normal(160000), 0.1 * np.sin(0.7885 * np.arange(160000))]
     far = np.concatenate([call.far, *trouble, call.far])

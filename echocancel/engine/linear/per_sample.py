@@ -1,185 +1,222 @@
-"""Puts any per-sample filter into the pipeline's slot.
+"""The adapter that gives any per-sample filter the pipeline's `Filter` interface.
+
+In: the delay lines of the mic and the far end. Out: the echo estimate sample by sample, `Bands` on each hop, and the
+drift and bulk delay in the `Link`.
 
 The filter runs at 16 kHz at most, on samples read from the lines through one windowed sinc. That one
-reader lowers the rate and follows a fractional, drifting delay. A frame of its echo estimate is as long
-as the pipeline's, so it has the same bands, and those above are left to the suppressor.
+reader lowers the rate and follows a fractional delay, which a second-order phase-locked loop adjusts. A frame of its
+echo estimate is as long as the pipeline's, so it has the same bands, and those above are left to the suppressor.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ...compiled.jit import TINY, Record, kernel, record
+from ...compiled.jit import TINY, kernel
 from ...compiled.lanes import LANE_NUMBERS, WIDTH, get, inner, larger, pair, power, put, read, spread, total, write
-from ...compiled.records import Records, zeros
+from ...compiled.records import Record, Records, new_records, zeros
 from ...dsp.delay_line import cut, frame_start, store
 from ...dsp.sinc import HALF_WIDTH, PHASES, sinc_table
-from ...dsp.stft import FAR, MIC, OVERLAP, SPARE, SPEECH_TILES, Frames, analyse, new_frames, tile_count
-from ...filters.base import SampleFilter, copy, dot
+from ...dsp.stft import FAR, HOPS_PER_S, MIC, OVERLAP, SPARE, SPEECH_TILES, Frames, analyse, new_frames, tile_count
+from ...filters.base import FilterState, SampleFilter, copy, dot
+from ...filters.step_control import StepControl
 from ...limits import MAX_DRIFT
 from ...samples import Audio, Floats
 from ..delay.controller import LEAD_HOPS
 from .interface import Bands, DelayLines, Link
 
 INNER_HOP = 80  # 16 kHz
-TAPS_AHEAD_HOPS = 1.4  # of taps ahead of the peak, which the search places to half a hop
-RING_HOPS = 64
-YOUTH_HOPS = 100
-LEAST_DRIFT = 3e-6  # less is more likely the loop's own noise
+TAPS_AHEAD_HOPS = 1.4  # of taps ahead of the peak, which the delay estimator places to half a hop
+RING_HOPS = 64  # of far-end power kept
+KEEP_PERIOD_S, KEEP_AFTER_S = 0.1, 0.025  # of unbroken cancelling: between copies for `recall`, and before the first
+MAX_POWER_GAIN = 1.25
+LIMITER_SMOOTHING = 0.01  # of the limiter's powers: 100 of the filter's samples
 
-CORE = record(
-    hop=np.int64,
-    inner_hop=np.int64,
-    lags=np.int64,  # the filter's length, in hops
-    done=np.int64,  # the filter's samples, on the lines' clock
-    skip=np.int64,  # samples of delay on top of the bulk delay
-    fraction=np.float64,
-    drift=np.float64,
-    age_hops=np.int64,
-    good_hops=np.int64,
-    locked_hops=np.int64,
-    newest=np.int64,
-    mic_power=np.float64,
-    error_power=np.float64,
-)
+# These filters have no covariance to give a residual echo power, so it is a multiple of the path's echo power.
+MAX_COUPLING = 1e10  # mic over far end, in power; it keeps the results within float32
+ECHO_SPAN_S = 0.04  # the path's echo power is the far end's largest over this time, times the coupling
+WARM_UP_S, WARM_UP_RESIDUAL = 0.5, 30  # after a restart, the multiple falls from 30 over this time
+SETTLED_RESIDUAL = 0.001  # the multiple from then on: 30 dB of cancellation
+PASSBAND_BANDS = 1.7  # over the inner hop: 6.8 kHz. Above that, a lowered rate cancels nothing.
+DISTORTION_SHARE = 0.03  # of the echo estimate's power, with the far end at its peak level
+MAX_LOUDNESS = 2  # the far end's power over that level, beyond which the share grows no more
+
+# The phase-locked loop. Higher gains lock sooner, and jitter more.
+PROPORTIONAL_GAIN, INTEGRAL_GAIN = 0.1, 0.002  # of the delay's error, a hop: into the delay, and into the drift
+NARROWING_S = 2.0  # of cancelling, after which the integral gain is down to a quarter
+MIN_BANDWIDTH = 0.1  # of the first; a settled drift is then sure enough to bridge a long silence
+ERROR_FLOOR = 0.03  # of the echo estimate's power, which limits the weight of a well cancelled band
+DETECTOR_REGULARISATION = 100  # over a squared sample at 16 kHz; a hop with little echo then moves the delay little
+MIN_DRIFT = 3e-6  # less is more likely the loop's own noise
+
+KEEP_PERIOD_HOPS, KEEP_AFTER_HOPS = round(KEEP_PERIOD_S * HOPS_PER_S), round(KEEP_AFTER_S * HOPS_PER_S)
+ECHO_SPAN_HOPS, WARM_UP_HOPS = round(ECHO_SPAN_S * HOPS_PER_S), round(WARM_UP_S * HOPS_PER_S)
+NARROWING_HOPS = round(NARROWING_S * HOPS_PER_S)
+
+
+class Adapter(Record):
+    hop: int  # samples, at the pipeline's rate
+    inner_hop: int  # and at the filter's
+    lags: int  # the filter's length, in hops
+    position: int  # on the lines, in the filter's samples
+    extra_delay: int  # samples on top of the bulk delay
+    fractional_delay: float  # and a part of one more
+    drift: float  # seconds of delay gained a second
+    age_hops: int  # since the restart
+    cancelling_hops: int  # in a row
+    locked_hops: int  # all those with cancelling since the restart
+    newest: int  # the index into `far_powers`
+    mic_power: float  # the limiter's
+    error_power: float
 
 
 class Sampled(NamedTuple):
-    core: Records
-    ticker: Any
-    watch: Records
+    adapter: Records[Adapter]
+    state: FilterState
+    control: Records[StepControl]
     blocks: Audio  # all of the filter's memory: as it started, and as it was last kept
     block: Audio
     sincs: Floats  # [phase, tap]
-    echo_tape: Floats
+    echo_line: Floats
     echo_frames: Frames
     far_powers: Floats  # [hop, band], a ring
 
     def flow(self, link: Link, lines: DelayLines, end: int) -> None:
-        core, watch = self.core[0], self.watch[0]
-        ring = (len(lines.mic) // core.hop - OVERLAP) * core.inner_hop
-        last = end * core.inner_hop // core.hop % ring
-        if (last - core.done) % ring > core.inner_hop:  # the pipeline has gone back, to replay
-            core.done = (last - core.inner_hop) % ring
-        if core.age_hops == 0:
-            core.skip = max(link.peak_offset - int(TAPS_AHEAD_HOPS * core.hop), 0)
-        watch.frozen = link.is_frozen or not link.learns
-        slip = core.drift * (link.learns and abs(core.drift) > LEAST_DRIFT) * core.hop / core.inner_hop
-        while core.done != last:
-            now = core.done * core.hop / core.inner_hop
-            lowered = core.hop > core.inner_hop
-            mic = sample_at(lines.mic, now, self.sincs, core.hop, lowered)
-            delay = link.delay + core.skip + core.fraction
-            far = sample_at(lines.far, now - delay, self.sincs, core.hop, lowered or delay > HALF_WIDTH + 1)
+        adapter, control = self.adapter[0], self.control[0]
+        ring = (len(lines.mic) // adapter.hop - OVERLAP) * adapter.inner_hop
+        last = end * adapter.inner_hop // adapter.hop % ring
+        if (last - adapter.position) % ring > adapter.inner_hop:  # the pipeline has gone back, to replay
+            adapter.position = (last - adapter.inner_hop) % ring
+        if adapter.age_hops == 0:
+            adapter.extra_delay = max(link.peak_offset - int(TAPS_AHEAD_HOPS * adapter.hop), 0)
+        control.is_frozen = link.is_frozen or not link.learns
+        drift_samples = (
+            adapter.drift * (link.learns and abs(adapter.drift) > MIN_DRIFT) * adapter.hop / adapter.inner_hop
+        )
+        while adapter.position != last:
+            now = adapter.position * adapter.hop / adapter.inner_hop
+            lowered = adapter.hop > adapter.inner_hop
+            mic = sample_at(lines.mic, now, self.sincs, adapter.hop, lowered)
+            delay = link.delay + adapter.extra_delay + adapter.fractional_delay
+            far = sample_at(lines.far, now - delay, self.sincs, adapter.hop, lowered or delay > HALF_WIDTH + 1)
             echo = self.echo_frames.samples[1, :1]
-            echo[0] = mic - self.ticker.tick(watch, mic, far)
-            span = OVERLAP * core.inner_hop
-            store(echo, self.echo_tape, core.done, span)
-            lines.echo[core.done % core.inner_hop] = safe_echo(core, mic, self.echo_tape[core.done])
-            core.done = (core.done + 1) % ring
-            core.fraction += slip
+            echo[0] = mic - self.state.tick(control, mic, far)
+            span = OVERLAP * adapter.inner_hop
+            store(echo, self.echo_line, adapter.position, span)
+            lines.echo[adapter.position % adapter.inner_hop] = safe_echo(adapter, mic, self.echo_line[adapter.position])
+            adapter.position = (adapter.position + 1) % ring
+            adapter.fractional_delay += drift_samples
 
     def step(self, link: Link, lines: DelayLines, end: int, frames: Frames, bands: Records[Bands]) -> None:
-        core = self.core[0]
+        adapter = self.adapter[0]
         self.flow(link, lines, end)
         analyse(frames, MIC, SPARE)
-        core.newest = (core.newest - 1) % RING_HOPS
+        adapter.newest = (adapter.newest - 1) % RING_HOPS
         for at in range(0, self.far_powers.shape[1], WIDTH):
-            write(self.far_powers, core.newest, at, power(read(frames.spectra, FAR, at)))
+            write(self.far_powers, adapter.newest, at, power(read(frames.spectra, FAR, at)))
         if link.learns:
-            cut(self.echo_tape, core.done, self.echo_frames.window, self.echo_frames.samples[0])
+            cut(self.echo_line, adapter.position, self.echo_frames.window, self.echo_frames.samples[0])
             analyse(self.echo_frames, 0, 1)
-            report(core, self.watch[0], frames, self.echo_frames.spectra, self.far_powers, bands)
-            follow_drift(core, link, bands)
-            core.age_hops += 1
-            core.good_hops = (core.good_hops + 1) * link.is_cancelling
-            if core.good_hops % 20 == 5:
+            fill_bands(adapter, self.control[0], frames, self.echo_frames.spectra, self.far_powers, bands)
+            follow_drift(adapter, link, bands)
+            adapter.age_hops += 1
+            adapter.cancelling_hops = (adapter.cancelling_hops + 1) * link.is_cancelling
+            if adapter.cancelling_hops % KEEP_PERIOD_HOPS == KEEP_AFTER_HOPS:
                 copy(self.block, self.blocks[1])
 
     def restart(self) -> None:
-        core = self.core[0]
-        core.age_hops = core.good_hops = core.locked_hops = core.fraction = core.drift = 0
+        adapter = self.adapter[0]
+        adapter.age_hops = adapter.cancelling_hops = adapter.locked_hops = 0
+        adapter.fractional_delay = adapter.drift = 0
         copy(self.blocks[0], self.block)
 
     def recall(self) -> None:
         copy(self.blocks[1], self.block)
 
 
-def new_sampled(hop: int, tape_hops: int, filter: SampleFilter) -> Sampled:
-    inner_hop, core, (ticker, watch, block, _) = min(hop, INNER_HOP), zeros(1, CORE), filter.build()
-    core[["hop", "inner_hop", "lags"]] = hop, inner_hop, filter.length // inner_hop
-    watch["careful"] = True
+def new_sampled(hop: int, line_hops: int, filter: SampleFilter) -> Sampled:
+    inner_hop, adapter, (state, control, block, _) = min(hop, INNER_HOP), new_records(Adapter), filter.build()
+    adapter[0].hop, adapter[0].inner_hop, adapter[0].lags = hop, inner_hop, filter.length // inner_hop
+    control[0].is_enabled = True
     ratio, frames, window = hop / inner_hop, new_frames(inner_hop), new_frames(hop).window
     frames.window[:] = ratio * np.interp(np.arange(len(frames.window)) * ratio, np.arange(len(window)), window)
-    blocks, echo_tape = np.stack([block] * 2), zeros((tape_hops + OVERLAP) * inner_hop)
+    blocks, echo_line = np.stack([block] * 2), zeros((line_hops + OVERLAP) * inner_hop)
     far_powers = zeros((RING_HOPS, tile_count(hop) * WIDTH))
-    return Sampled(core, ticker, watch, blocks, block, sinc_table(ratio), echo_tape, frames, far_powers)
+    return Sampled(adapter, state, control, blocks, block, sinc_table(ratio), echo_line, frames, far_powers)
 
 
 @kernel
-def safe_echo(core: Record, mic: float, echo: float) -> float:
-    """Scale the estimate back while it makes the mic louder. The monitor's verdict would come a hop too late."""
-    core.mic_power += 0.01 * (mic * mic + TINY - core.mic_power)
-    core.error_power += 0.01 * ((mic - echo) ** 2 + TINY - core.error_power)
-    return echo * float(min(1.25 * core.mic_power / core.error_power, 1)) ** 2
+def safe_echo(adapter: Adapter, mic: float, echo: float) -> float:
+    """Scale the estimate back while it makes the mic louder. The monitor's limiter would act a hop too late."""
+    adapter.mic_power += LIMITER_SMOOTHING * (mic * mic + TINY - adapter.mic_power)
+    adapter.error_power += LIMITER_SMOOTHING * ((mic - echo) ** 2 + TINY - adapter.error_power)
+    return echo * float(min(MAX_POWER_GAIN * adapter.mic_power / adapter.error_power, 1)) ** 2
 
 
 @kernel
-def sample_at(tape: Floats, place: float, sincs: Floats, hop: int, between: bool) -> float:
+def sample_at(line: Floats, place: float, sincs: Floats, hop: int, between: bool) -> float:
     """The signal at a fractional place. Reading `between` samples looks a little ahead."""
     whole, length = int(np.floor(place)), OVERLAP * hop
     if not between:
-        return np.float64(tape[frame_start(tape, whole + length, length)])
-    first = frame_start(tape, whole + 1 - sincs.shape[1] // 2 + length, length)
-    return dot(sincs[int((place - whole) * PHASES + 0.5)], tape[first:])
+        return np.float64(line[frame_start(line, whole + length, length)])
+    first = frame_start(line, whole + 1 - sincs.shape[1] // 2 + length, length)
+    return dot(sincs[int((place - whole) * PHASES + 0.5)], line[first:])
 
 
 @kernel
-def report(
-    core: Record, watch: Record, frames: Frames, echoes: Audio, far_powers: Floats, bands: Records[Bands]
+def fill_bands(
+    adapter: Adapter, control: StepControl, frames: Frames, echoes: Audio, far_powers: Floats, bands: Records[Bands]
 ) -> None:
-    coupling = min(watch.mic_level / watch.far_level, 1e10)
-    youth = 30 * max(1 - core.age_hops / YOUTH_HOPS, 0)
+    coupling = min(control.mic_level / control.far_level, MAX_COUPLING)
+    warm_up_gain = WARM_UP_RESIDUAL * max(1 - adapter.age_hops / WARM_UP_HOPS, 0)
     # Loudspeakers distort far more near their peaks, which a linear filter cannot follow.
     loudness = 0.0
     for t in range(SPEECH_TILES):
-        loudness += total(read(far_powers, (core.newest + LEAD_HOPS) % RING_HOPS, t * WIDTH)) / (2 * core.hop)
-    overdrive = 0.03 * min(loudness / watch.far_level, 2) ** 2
+        loudness += total(read(far_powers, (adapter.newest + LEAD_HOPS) % RING_HOPS, t * WIDTH)) / (2 * adapter.hop)
+    distortion = DISTORTION_SHARE * min(loudness / control.far_level, MAX_LOUDNESS) ** 2
     for t, band in enumerate(bands):
         at, mic = t * WIDTH, read(frames.spectra, MIC, t * WIDTH)
         error = mic - read(echoes, 0, at) if at < echoes.shape[1] else mic
-        reach = spread(0)
-        for lag in range(8):
-            reach = larger(reach, coupling * read(far_powers, (core.newest + lag) % RING_HOPS, at))
-        last_lag = min(core.skip // core.hop + core.lags, RING_HOPS - 1)
-        is_left_out = core.hop > core.inner_hop and at + WIDTH > 1.7 * core.inner_hop
+        path_power = spread(0)
+        for lag in range(ECHO_SPAN_HOPS):
+            path_power = larger(path_power, coupling * read(far_powers, (adapter.newest + lag) % RING_HOPS, at))
+        last_lag = min(adapter.extra_delay // adapter.hop + adapter.lags, RING_HOPS - 1)
+        is_left_out = adapter.hop > adapter.inner_hop and at + WIDTH > PASSBAND_BANDS * adapter.inner_hop
         put(band.mic, mic)
         put(band.error, error)
         put(band.steady_error, error)
-        put(band.path_echo_power, reach)
-        put(band.tail_echo_power, coupling * read(far_powers, (core.newest + last_lag) % RING_HOPS, at))
-        put(band.residual_echo_power, (youth + is_left_out + 0.001) * reach)
-        put(band.clipped_power, overdrive * power(mic - error))
+        put(band.path_echo_power, path_power)
+        put(band.tail_echo_power, coupling * read(far_powers, (adapter.newest + last_lag) % RING_HOPS, at))
+        put(band.residual_echo_power, (warm_up_gain + is_left_out + SETTLED_RESIDUAL) * path_power)
+        put(band.clipped_power, distortion * power(mic - error))
 
 
 @kernel
-def follow_drift(core: Record, link: Link, bands: Records[Bands]) -> None:
-    """A phase-locked loop: an error that leads or lags the echo estimate says by how much the delay is off."""
-    pull = stiffness = spread(0)
+def follow_drift(adapter: Adapter, link: Link, bands: Records[Bands]) -> None:
+    """A phase-locked loop: an error that leads or lags the echo estimate says by how much the delay is wrong."""
+    correlation = slope_power = spread(0)
     for t in range(SPEECH_TILES):
         error = get(bands[t].error)
         echo = get(bands[t].mic) - error
-        slope = echo * pair(0, (get(LANE_NUMBERS) + t * WIDTH) * (-2 * np.pi / (OVERLAP * core.hop)))
-        weight = 1 / (power(error) + 0.03 * power(echo) + TINY)
-        pull += weight * inner(error, slope)
-        stiffness += weight * power(slope)
-    off = total(pull) / (total(stiffness) + 100 * (INNER_HOP / core.hop) ** 2) * link.is_cancelling
-    off *= 1 - link.is_frozen
-    core.locked_hops += link.is_cancelling
-    haste = max(400 / (400 + core.locked_hops), 0.1)  # a settled drift is sure enough to bridge a long silence
-    core.fraction += 0.1 * off
-    core.drift = link.drift = min(max(core.drift + 0.002 * haste**2 * off / core.hop, -MAX_DRIFT), MAX_DRIFT)
-    whole = max(int(np.floor(core.fraction)), -link.delay - core.skip)
-    core.fraction = max(core.fraction - whole, 0)
-    core.skip += min(link.delay + whole, 0)
+        slope = echo * pair(0, (get(LANE_NUMBERS) + t * WIDTH) * (-2 * np.pi / (OVERLAP * adapter.hop)))
+        weight = 1 / (power(error) + ERROR_FLOOR * power(echo) + TINY)
+        correlation += weight * inner(error, slope)
+        slope_power += weight * power(slope)
+    regularisation = DETECTOR_REGULARISATION * (INNER_HOP / adapter.hop) ** 2
+    delay_error = total(correlation) / (total(slope_power) + regularisation) * link.is_cancelling
+    delay_error *= 1 - link.is_frozen
+    adapter.locked_hops += link.is_cancelling
+    bandwidth = max(NARROWING_HOPS / (NARROWING_HOPS + adapter.locked_hops), MIN_BANDWIDTH)
+    adapter.fractional_delay += PROPORTIONAL_GAIN * delay_error
+    drift = adapter.drift + INTEGRAL_GAIN * bandwidth**2 * delay_error / adapter.hop
+    adapter.drift = link.drift = min(max(drift, -MAX_DRIFT), MAX_DRIFT)
+    hand_over(adapter, link)
+
+
+@kernel
+def hand_over(adapter: Adapter, link: Link) -> None:
+    """Move whole samples to the bulk delay. Where that would go below zero, they come from the extra delay."""
+    whole = max(int(np.floor(adapter.fractional_delay)), -link.delay - adapter.extra_delay)
+    adapter.fractional_delay = max(adapter.fractional_delay - whole, 0)
+    adapter.extra_delay += min(link.delay + whole, 0)
     link.delay = max(link.delay + whole, 0)
