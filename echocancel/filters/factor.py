@@ -73,7 +73,8 @@ def start(factor: Factor, size: int, memory: float, variable: int, regularisatio
 def diagonal_vector(row: Index) -> Index:
     """Which of the matrix's vectors holds that row's diagonal entry."""
     tile, group = row // WIDTH, row % WIDTH // 4
-    return WIDTH * tile * (tile + 1) // 2 + 4 * (group * (tile + 1) + tile) + row % 4
+    vector: Index = WIDTH * tile * (tile + 1) // 2 + 4 * (group * (tile + 1) + tile) + row % 4
+    return vector
 
 
 @kernel

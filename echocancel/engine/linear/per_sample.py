@@ -37,7 +37,7 @@ MAX_COUPLING = 1e10  # mic over far end, in power; it keeps the results within f
 ECHO_SPAN_S = 0.04  # the path's echo power is the far end's largest over this time, times the coupling
 WARM_UP_S, WARM_UP_RESIDUAL = 0.5, 30  # after a restart, the multiple falls from 30 over this time
 SETTLED_RESIDUAL = 0.001  # the multiple from then on: 30 dB of cancellation
-PASSBAND_BANDS = 1.7  # over the inner hop: 6.8 kHz. Above that, a lowered rate cancels nothing.
+PASSBAND_BANDS = 136  # 6.8 kHz; above that, a filter at a lowered rate cancels nothing
 DISTORTION_SHARE = 0.03  # of the echo estimate's power, with the far end at its peak level
 MAX_LOUDNESS = 2  # the far end's power over that level, beyond which the share grows no more
 
@@ -181,7 +181,7 @@ def fill_bands(
         for lag in range(ECHO_SPAN_HOPS):
             path_power = larger(path_power, coupling * read(far_powers, (adapter.newest + lag) % RING_HOPS, at))
         last_lag = min(adapter.extra_delay // adapter.hop + adapter.lags, RING_HOPS - 1)
-        is_left_out = adapter.hop > adapter.inner_hop and at + WIDTH > PASSBAND_BANDS * adapter.inner_hop
+        is_left_out = adapter.hop > adapter.inner_hop and at + WIDTH > PASSBAND_BANDS
         put(band.mic, mic)
         put(band.error, error)
         put(band.steady_error, error)

@@ -41,7 +41,8 @@ MEAN_ENERGY_SHARE, COUPLING_SHARE = 0.1, 1e-4  # added to that energy, so that a
 SHADOW_LEAD_BOOST = 1000  # times the process noise, while the shadow filter is well ahead
 TREBLE_BOOST = 10  # times the process noise above VOICE_TILES, where there is no shadow filter
 CEILING_OVER_ENERGY = 4  # a variance stops growing at this many times the mean path energy, or at the coupling
-NEAR_SMOOTHING, SPARSE_NEAR_SMOOTHING = 0.3, 0.5  # a step: about 15 ms in tiles that step on every hop; in the others
+NEAR_SMOOTHING = 0.3  # of the near end's power, on each step: about 15 ms
+SPARSE_NEAR_SMOOTHING = 0.5  # the same for tiles that do not step on every hop, so that it still follows a voice
 
 # The shadow filter.
 SHADOW_PERIOD_HOPS, IDLE_SHADOW_PERIOD_HOPS = 2, 4  # between steps; when behind, it only adapts to the local voice
@@ -53,6 +54,7 @@ CHANGING_LEAD = 0.2  # above this, the path is changing and the tiles that step 
 CURRENT_ERROR_SHARE = 0.5  # of this hop's error power, the least measurement noise, which covers a voice's onset
 EVIDENCE_WEIGHT = 0.3  # of a band in a hop, since neighbouring frames and bands repeat each other
 MIN_LEVEL_RATIO, MAX_LEVEL_RATIO = 0.25, 2  # the curve is learned afresh when the far end's peak leaves this range
+RECALL_VARIANCE = 1  # squared steps, added to the delay's on a recall: the jump is known only to the sample
 LEVEL_FLOOR = 1e-6  # of full scale, which keeps the curve's terms finite in silence
 
 # What is reported and kept.
@@ -98,9 +100,8 @@ class Subband(NamedTuple):
     def restart(self) -> None:
         common = self.common[0]
         common.coupling = 1
-        common.warm_hops = common.age_hops = common.cancelling_hops = common.mic_energy = common.far_energy = (
-            common.path_energy
-        ) = 0
+        common.warm_hops = common.age_hops = common.cancelling_hops = 0
+        common.mic_energy = common.far_energy = common.mean_energy = 0
         common.main_error_share = common.shadow_error_share = common.shadow_lead = common.shift_steps = 0
         for i in range(SIZE):
             common.shared.value[i] = 0
@@ -113,7 +114,7 @@ class Subband(NamedTuple):
             kalman.forget(tile.main, MAIN_PRIOR, tile.lags)
             kalman.forget(tile.shadow, SHADOW_PRIOR, min(tile.lags, HEAD_LAGS))
             put(tile.residual_power, 0)
-            put(tile.path_energy, 0)
+            put(tile.converged_energy, 0)
             put(tile.error_by_gap, 0)
             put(tile.gap_power, 0)
 
@@ -123,7 +124,7 @@ class Subband(NamedTuple):
         common.main_error_share = common.shadow_error_share = common.shadow_lead = 0
         for i in range(SIZE):
             common.shared.value[i] = common.kept_shared[i]
-        common.shared.covariance[DELAY, DELAY] += 1  # the jump is known only to the sample
+        common.shared.covariance[DELAY, DELAY] += RECALL_VARIANCE
         for tile in self.tiles:
             kalman.copy_taps(tile.kept_taps, tile.main.taps, tile.lags)
             kalman.copy_taps(tile.kept_taps, tile.shadow.taps, tile.lags)
@@ -249,7 +250,7 @@ def learn_paths(
     common: Common, tiles: Records[Tile], sides: Records[SideTile], link: Link, bands: Records[Bands]
 ) -> None:
     """Finish each tile's results, and step its main path and its shadow filter."""
-    value, ceiling = common.shared.value, max(common.coupling, CEILING_OVER_ENERGY * common.path_energy)
+    value, ceiling = common.shared.value, max(common.coupling, CEILING_OVER_ENERGY * common.mean_energy)
     warm_up_gain = WARM_UP_RESIDUAL * common.coupling * (1 - common.warm_hops / WARM_UP_HOPS)
     shadow_hops = shadow_period_hops(common, link)
     main_error_share = shadow_error_share = all_energy = spread(0)
@@ -258,33 +259,32 @@ def learn_paths(
         error = apply_shared_step(common, tile, t, band)
         rotation = (1 + value[GAIN]) * phasor(get(tile.radians) * (value[DELAY] + value[DRIFT]))
         if link.is_cancelling:
-            put(tile.path_energy, get(tile.main.energy))
-        energy = larger(get(tile.main.energy), get(tile.path_energy))
-        path_energy = energy + (MEAN_ENERGY_SHARE * common.path_energy + COUPLING_SHARE * common.coupling)
+            put(tile.converged_energy, get(tile.main.energy))
+        energy = larger(get(tile.main.energy), get(tile.converged_energy))
+        floor_energy = energy + (MEAN_ENERGY_SHARE * common.mean_energy + COUPLING_SHARE * common.coupling)
         report_powers(tile, common.newest, energy, warm_up_gain, band)
         if t < VOICE_TILES and not link.is_frozen:
             head = get(tile.slopes, GAIN) - get(tile.tail)  # the part of the echo that the shadow has its own taps for
             shadow_error = error + head - kalman.predict(tile.shadow, tile.played, common.newest, 0, HEAD_LAGS)
             if (common.newest + t) & (shadow_hops - 1) == 1:
-                shadow.adapt(tile, common.newest, shadow_error, path_energy, ceiling, common.shadow_lead)
+                shadow.adapt(tile, common.newest, shadow_error, floor_energy, ceiling, common.shadow_lead)
             put(band.error, shadow.blend(tile, error, shadow_error))
             weight = 1 / (power(error) + power(shadow_error) + get(tile.main.near_power) + TINY)
             main_error_share += weight * power(error)
             shadow_error_share += weight * power(shadow_error)
             all_energy += energy
         if is_due(common, tile, t):
-            adapt_main(common, tile, sides, t, link, error, path_energy, ceiling)
+            adapt_main(common, tile, sides, t, link, error, floor_energy, ceiling)
         rotate_paths(tile, sides, t, rotation)
     if not link.is_frozen:
-        common.path_energy = total(all_energy) / (VOICE_TILES * WIDTH)
+        common.mean_energy = total(all_energy) / (VOICE_TILES * WIDTH)
         compare_errors(common, main_error_share, shadow_error_share)
 
 
 @kernel
 def shadow_period_hops(common: Common, link: Link) -> int:
-    is_idle = (
-        link.is_settled and common.age_hops > CONVERGENCE_HOPS and common.shadow_error_share > common.main_error_share
-    )
+    is_behind = common.shadow_error_share > common.main_error_share
+    is_idle = link.is_settled and common.age_hops > CONVERGENCE_HOPS and is_behind
     return IDLE_SHADOW_PERIOD_HOPS if is_idle else SHADOW_PERIOD_HOPS
 
 
@@ -314,20 +314,17 @@ def adapt_main(
     t: int,
     link: Link,
     error: Lanes,
-    path_energy: Lanes,
+    floor_energy: Lanes,
     ceiling: float,
 ) -> None:
     """One Kalman step of the main path, and of the side path if it is playing."""
     smoothing = NEAR_SMOOTHING if tile.period_hops == 1 else SPARSE_NEAR_SMOOTHING
     scale = kalman.step_scale(tile.main, error, get(tile.residual_power), smoothing)
     scale *= 1 - link.is_frozen
-    boost = (
-        (1 + SHADOW_LEAD_BOOST * common.shadow_lead)
-        * period_hops(common, tile)
-        * (1 if t < VOICE_TILES else TREBLE_BOOST)
-    )
+    treble_boost = 1 if t < VOICE_TILES else TREBLE_BOOST
+    boost = (1 + SHADOW_LEAD_BOOST * common.shadow_lead) * period_hops(common, tile) * treble_boost
     boost *= 1 - link.is_frozen
-    floor = PROCESS_NOISE_FLOOR * boost * path_energy
+    floor = PROCESS_NOISE_FLOOR * boost * floor_energy
     kalman.learn(tile.main, error, scale, tile.lags, spread(PROCESS_NOISE * boost), floor, ceiling)
     if len(sides):
         kalman.learn(sides[t].path, error, scale, tile.lags, spread(PROCESS_NOISE * boost), floor, ceiling)
@@ -347,7 +344,7 @@ def pass_unmodelled(common: Common, first: int, frames: Frames, bands: Records[B
     for t in range(first, len(bands)):
         residual_power = larger(
             ENVELOPE_DECAY * get(bands[t].residual_echo_power) + TINY,
-            UNMODELLED_GAIN * max(common.path_energy, common.coupling) * played_power(frames, t),
+            UNMODELLED_GAIN * max(common.mean_energy, common.coupling) * played_power(frames, t),
         )
         pass_tile(bands[t], read(frames.spectra, MIC, t * WIDTH), residual_power)
 

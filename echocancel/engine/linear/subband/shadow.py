@@ -21,12 +21,12 @@ BLEND_SLOPE, BLEND_BIAS = 1.3, 0.4
 
 
 @kernel
-def adapt(tile: Tile, newest: int, error: Lanes, path_energy: Lanes, ceiling: float, shadow_lead: float) -> None:
+def adapt(tile: Tile, newest: int, error: Lanes, floor_energy: Lanes, ceiling: float, shadow_lead: float) -> None:
     """One Kalman step. While the shadow is ahead, its taps show where the main path's variance is too small."""
     shadow, main = tile.shadow, tile.main
     residual_power = kalman.update_covariance(shadow, tile.played, newest, HEAD_LAGS)
     scale = kalman.step_scale(shadow, error, residual_power, NEAR_SMOOTHING)
-    kalman.learn(shadow, error, scale, HEAD_LAGS, spread(PROCESS_NOISE), PROCESS_NOISE_FLOOR * path_energy, ceiling)
+    kalman.learn(shadow, error, scale, HEAD_LAGS, spread(PROCESS_NOISE), PROCESS_NOISE_FLOOR * floor_energy, ceiling)
     for lag in range(HEAD_LAGS):
         gap = get(shadow.taps, lag) - get(main.taps, lag)
         put(shadow.taps, get(shadow.taps, lag) - LEAKAGE * gap, lag)

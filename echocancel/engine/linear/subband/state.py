@@ -26,7 +26,7 @@ class Tile(Record):
     tail: Annotated[Floats, complex_field()]  # the echo from beyond HEAD_LAGS, and from the side path
     residual_power: Annotated[Floats, real_field()]  # eq. (2) of kalman.py
     far_envelope: Annotated[Floats, real_field()]  # the far end's power, with peaks held
-    path_energy: Annotated[Floats, real_field()]  # the path's energy when it last cancelled well
+    converged_energy: Annotated[Floats, real_field()]  # the path's, when it last cancelled well
     error_by_gap: Annotated[Floats, real_field()]  # smoothed: the main error by its gap to the shadow's
     gap_power: Annotated[Floats, real_field()]  # smoothed: that gap's power
     played: Annotated[Floats, complex_field(RING_HOPS)]  # the far end, through the curve
@@ -47,7 +47,7 @@ class Common(Record):
     mic_energy: float  # summed over the warm-up
     far_energy: float
     coupling: float  # mic over far end, in power, from the warm-up
-    path_energy: float  # the mean over bands
+    mean_energy: float  # the path's, over the bands of VOICE_TILES
     main_error_share: float  # the two errors' powers, each band counting alike
     shadow_error_share: float
     shadow_lead: float  # how far the shadow filter is ahead, from 0 to 1
