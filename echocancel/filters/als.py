@@ -29,8 +29,15 @@ def fit_tensor(
     mic: Audio, far: Audio, rank: int, order: int, bins: int = 10, limit: float = 1, sweeps: int = 10, seed: int = 0
 ) -> TensorFit:
     """Only the entries that the data visits count, so each row has its own small, lightly ridged problem."""
-    if min(rank, order, bins, sweeps) < 1 or not limit > 0 or len(mic) != len(far):
-        raise EchoCancelError("fit_tensor: rank, order, bins, limit and sweeps must be positive, and the signals alike")
+    for name, value in {"rank": rank, "order": order, "bins": bins, "sweeps": sweeps, "seed": seed}.items():
+        low = 0 if name == "seed" else 1
+        if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < low:
+            raise EchoCancelError(f"fit_tensor: {name} is {value!r}; it takes a whole number from {low} up")
+    is_number = isinstance(limit, int | float | np.integer | np.floating) and not isinstance(limit, bool)
+    if not (is_number and 0 < limit < np.inf):
+        raise EchoCancelError(f"fit_tensor: limit is {limit!r}; it takes a finite number above 0")
+    if len(mic) != len(far):
+        raise EchoCancelError(f"fit_tensor: mic has {len(mic)} samples and far {len(far)}; they must be equally long")
     if 8 * (3 * len(far) * (rank + order) + rank * (rank + order * bins)) > MAX_BYTES:
         raise EchoCancelError(f"fit_tensor: rank {rank} and order {order} would need over {MAX_BYTES / 1e9:.0f} GB")
     indices = _indices(far, order, bins, limit)

@@ -68,12 +68,24 @@ class SampleFilter(ABC):
     _tuple_settings: ClassVar[tuple[str, ...]] = ("shape",)
 
     def __post_init__(self) -> None:
+        for name, setting in list(vars(self).items()):
+            setattr(self, name, _plain(setting))
         self._check()
         try:
             self._lay_out(sizing := Memory(None))
         except MemoryError:
             raise EchoCancelError(f"{self} would need over {MAX_BYTES / 1e9:.0f} GB") from None
         self._bytes = sizing.size
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The settings and the block. Views of the block would come apart, and compiled code cannot be pickled."""
+        saved = {name: value for name, value in vars(self).items() if name not in ("_built", "_run")}
+        return saved | {"_block": self._built.block if "_built" in vars(self) else None}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved)
+        if (block := vars(self).pop("_block")) is not None:
+            self._built.block[:] = block
 
     @property
     @abstractmethod
@@ -141,19 +153,28 @@ class SampleFilter(ABC):
     def _response(self, state: Any) -> Audio: ...
 
     def _require(self, name: str, low: float, high: float = math.inf, *, whole: bool = False) -> None:
-        """Check a setting, or each of its values if it may have several."""
+        """Check a setting, or each of its values if it may have several. With no `high`, a float may be infinite."""
         setting = getattr(self, name)
-        for value in setting if isinstance(setting, tuple | list) and name in self._tuple_settings else [setting]:
-            kind = int | np.integer if whole else int | float | np.number
-            if not (isinstance(value, kind) and low <= value <= high):
+        high = min(high, MAX_WHOLE) if whole else high
+        for value in setting if isinstance(setting, tuple) and name in self._tuple_settings else [setting]:
+            is_number = isinstance(value, int if whole else int | float) and not isinstance(value, bool)
+            if not (is_number and low <= value <= high):
                 wanted = f"{'a whole number' if whole else 'a number'} from {low:g}"
-                wanted += f" to {high:g}" if high < math.inf else " up"
+                wanted += f" to {high:g}" if high < MAX_WHOLE or (is_number and value > high) else " up"
                 raise EchoCancelError(f"{type(self).__name__}: {name} is {setting!r}; it takes {wanted}")
 
     def _choose(self, name: str, choices: tuple[object, ...]) -> None:
-        if getattr(self, name) not in choices:
+        setting = getattr(self, name)
+        if not any(isinstance(setting, type(choice)) and setting == choice for choice in choices):
             listed = ", ".join(map(str, choices))
-            raise EchoCancelError(f"{type(self).__name__}: {name} is {getattr(self, name)!r}; choose from {listed}")
+            raise EchoCancelError(f"{type(self).__name__}: {name} is {setting!r}; choose from {listed}")
+
+
+def _plain(setting: Any) -> Any:
+    """NumPy's numbers as Python's, which cannot overflow, and a list as a tuple."""
+    if isinstance(setting, tuple | list):
+        return tuple(map(_plain, setting))
+    return setting.item() if isinstance(setting, np.generic) else setting
 
 
 def padded(length: int) -> int:

@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 from functools import reduce
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, cast
 
 import numpy as np
 
@@ -10,11 +10,12 @@ from ..compiled.records import Record, Records
 from ..errors import EchoCancelError
 from ..samples import Audio
 from . import stages
-from .base import Memory, SampleFilter
+from .base import MAX_WHOLE, Memory, SampleFilter
 from .stages import Stage
 from .step_control import StepControl, update_step_control
 
 MOST_STAGES = 3
+MAX_BINS = 2**24  # a knot's index is kept as a float32
 INTERPOLATIONS = "nearest", "linear", "cubic"  # in the order of `stages.NEAREST` and the two after it
 START_NOISE = 0.1  # the deviation that makes a table's components differ at the start
 
@@ -79,7 +80,7 @@ class Cascade(SampleFilter):
     @property
     def tables(self) -> list[Audio]:
         """Each table's factors, as [mode, bin, rank]."""
-        return [stage.weights.copy() for stage in self._of_kind(self._built.state, "T")]
+        return [stage.weights.copy() for stage in self._of_kind(cast(CascadeState, self._built.state), "T")]
 
     @property
     def _spans(self) -> list[int]:
@@ -90,12 +91,13 @@ class Cascade(SampleFilter):
         return [stage for stage, own in zip(state.stages, self.layout, strict=False) if own == kind]
 
     def _check(self) -> None:
+        self._choose("normalised", (True, False))
         for name, low in ("taps", 1), ("rank", 1), ("order", 1), ("bins", 2), ("seed", 0):
-            self._require(name, low, 2**24 if name == "bins" else 2**62, whole=True)
+            self._require(name, low, MAX_BINS if name == "bins" else MAX_WHOLE, whole=True)
         for name, kind in ("taps", "F"), ("taps_step", "F"), ("table_step", "T"):
             self._require(name, 0, 2 if name != "taps" and self.normalised else 1e18)
             if np.size(getattr(self, name)) not in (1, self.layout.count(kind)):
-                raise EchoCancelError(f"{type(self).__name__}: {name} has more values than there are such stages")
+                raise EchoCancelError(f"{type(self).__name__}: {name} needs one value, or one for each such stage")
         for name in ["limit", "regularisation"] + ["delta"] * (self.delta is not None):
             self._require(name, 1e-12, 1e12)
         self._choose("interpolation", INTERPOLATIONS)

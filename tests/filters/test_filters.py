@@ -1,5 +1,7 @@
 """The per-sample filters, standalone and in the pipeline."""
 
+import copy
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -34,6 +36,19 @@ def test_state_is_kept_between_calls_until_reset(filter, cut):
     parts = [filter.process(LINE.mic[part], LINE.far[part]) for part in (slice(cut), slice(cut, None))]
     np.testing.assert_array_equal(np.concatenate(parts), replace(filter).process(LINE.mic, LINE.far))
     assert erle_db(LINE, np.concatenate(parts), 1) > 15
+
+
+@pytest.mark.parametrize("filter", STANDALONE, ids=lambda filter: type(filter).__name__)
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda f: pickle.loads(pickle.dumps(f))], ids=["deepcopy", "pickle"])
+def test_a_copy_goes_on_to_the_bit_and_shares_nothing(filter, clone):
+    whole = clone(replace(filter)).process(LINE.mic, LINE.far)
+    original = replace(filter)
+    original.process(LINE.mic[:5000], LINE.far[:5000])
+    twin = clone(original)
+    for one in twin, original:  # with shared state, the second would start where the first ended
+        np.testing.assert_array_equal(one.process(LINE.mic[5000:], LINE.far[5000:]), whole[5000:])
+    twin.reset()
+    np.testing.assert_array_equal(twin.process(LINE.mic, LINE.far), whole)
 
 
 @pytest.mark.parametrize("model", [2, 3])
