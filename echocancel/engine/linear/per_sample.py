@@ -129,6 +129,7 @@ class Sampled(NamedTuple):
         adapter.age_hops = adapter.cancelling_hops = adapter.locked_hops = 0
         adapter.fractional_delay = adapter.drift = 0
         copy(self.blocks[0], self.block)
+        copy(self.blocks[0], self.blocks[1])  # what was kept before belongs to another delay
 
     def recall(self) -> None:
         copy(self.blocks[1], self.block)

@@ -108,7 +108,6 @@ class Subband(NamedTuple):
         shared.reset_covariance(common.shared, 0, SIZE)
         for t, side in enumerate(self.sides):
             kalman.forget(side.path, MAIN_PRIOR, self.tiles[t].lags)
-            kalman.copy_taps(side.path.taps, side.kept_taps, LAGS)
             rescale_cross(side, 0)
         for tile in self.tiles:
             kalman.forget(tile.main, MAIN_PRIOR, tile.lags)
@@ -117,6 +116,7 @@ class Subband(NamedTuple):
             put(tile.converged_energy, 0)
             put(tile.error_by_gap, 0)
             put(tile.gap_power, 0)
+        keep(common, self.tiles, self.sides)  # what was kept before belongs to another delay
 
     def recall(self) -> None:
         common = self.common[0]
