@@ -73,13 +73,13 @@ def test_it_recovers_from_faulty_samples(signal, fault, at_s):
     assert erle_db(call, out, 16 if 1 < fault < 1e5 else 5) > 35  # a bang 99 dB over full scale takes longest
 
 
-@pytest.mark.parametrize("part", ["covariance", "taps", "scale", "turn", "near_power", "direction"])
+@pytest.mark.parametrize("part", ["covariance", "taps", "scale", "rotation", "near_power", "direction"])
 @pytest.mark.parametrize("right_path", [None, "laptop"])
 def test_it_recovers_if_the_filter_blows_up(part, right_path):
     call = make_call(right_path=right_path)
     canceller = EchoCanceller(16000, far_channels=call.far.ndim)
     canceller.process(call.mic[:32000], call.far[:32000])
-    canceller.state.filter.tiles["slow"][part] = np.nan
+    canceller.state.filter.tiles["main"][part] = np.nan
     out = stream(call.mic[32000:], call.far[32000:], 16000, canceller)
     assert np.isfinite(out).all()
     assert ratio_db(call.mic[32000:], out, 16000, 2) > 35
