@@ -12,7 +12,7 @@ from rich.progress import track
 from echocancel.engine.suppress.network import WEIGHTS_FILE
 from echocancel.io.output import new_file
 
-from .examples import PIECE, make_pieces
+from .examples import SEGMENT, make_segments
 from .sounds import recordings
 
 REPORT_STEPS = 1000
@@ -25,14 +25,14 @@ def main(
     examples: Annotated[Path, typer.Option(help="Where to keep the examples. If it exists, it is used as it is.")],
     out: Path = WEIGHTS_FILE,
     calls: int = 4500,
-    steps: int = 8000,
+    steps: Annotated[int, typer.Option(help="How many batches to train on.")] = 8000,
     seed: int = 0,
 ) -> None:
     if not examples.exists():
-        make = partial(make_pieces, (recordings(speech), recordings(rooms), recordings(noise)))
+        make = partial(make_segments, (recordings(speech), recordings(rooms), recordings(noise)))
         with ProcessPoolExecutor() as pool, new_file(examples, replace=False) as file:
-            for pieces in track(pool.map(make, [(seed, call) for call in range(calls)]), "Making calls", calls):
-                pieces.tofile(file)
+            for segments in track(pool.map(make, [(seed, call) for call in range(calls)]), "Making calls", calls):
+                segments.tofile(file)
 
     import torch  # only now, so that the processes above do not fork its threads
 
@@ -42,7 +42,7 @@ def main(
     torch.manual_seed(seed)
     torch.set_flush_denormal(True)
     network, losses = Network(), []
-    for step, loss in enumerate(fit(network, np.memmap(examples, PIECE, "r"), steps, seed), 1):
+    for step, loss in enumerate(fit(network, np.memmap(examples, SEGMENT, "r"), steps, seed), 1):
         losses.append(loss)
         if step % REPORT_STEPS == 0 or step == steps:
             print(f"step {step}: loss {np.mean(losses[-REPORT_STEPS:]):.4f}", flush=True)

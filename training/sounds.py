@@ -44,7 +44,7 @@ class Sounds:
         return bool(self.random.random() < share)
 
     def scale(self, low: float, high: float) -> float:
-        """Evenly spread in the logarithm."""
+        """A random number, uniform in its logarithm."""
         return float(np.exp(self.random.uniform(np.log(low), np.log(high))))
 
     def recording(self, files: list[Path], speed: float) -> Audio:
@@ -70,24 +70,25 @@ class Sounds:
         return (response / np.linalg.norm(response)).astype(np.float32)
 
     def room(self, tail_db: float) -> Audio:
+        """An impulse response: a measured one with its reverberation scaled, or decaying noise."""
         if self.chance(0.65):
             path = self.recording(self.room_files, self.scale(0.8, 1.3))
             path[np.argmax(abs(path)) + self.rate // 250 :] *= amplitude(tail_db)
         else:
             time_s, decay_s = np.arange(round(0.8 * self.rate)) / self.rate, self.scale(0.12, 0.9)
             decays = amplitude(-60 * time_s / decay_s), amplitude(-60 * time_s / (decay_s * self.scale(0.4, 1)))
-            dense = self.random.random(len(time_s)) < 0.02 + (time_s / 0.04) ** 2
-            hiss = (dense * self.random.standard_normal(len(time_s))).astype(np.float32)
-            path = decays[0] * convolve(hiss, self.tone_control(2, tilt_db=-3)) + 0.5 * decays[1] * hiss
+            is_reflection = self.random.random(len(time_s)) < 0.02 + (time_s / 0.04) ** 2
+            reflections = (is_reflection * self.random.standard_normal(len(time_s))).astype(np.float32)
+            path = decays[0] * convolve(reflections, self.tone_control(2, tilt_db=-3)) + 0.5 * decays[1] * reflections
             path *= amplitude(tail_db) / np.linalg.norm(path)
             path[0] = 1
-        return (path / np.linalg.norm(path)).astype(np.float32)
+        return np.asarray(path / np.linalg.norm(path), np.float32)
 
-    def turns(self, on_s: float, off_s: float, start_s: float) -> Audio:
-        """1 while someone has the word, with short fades."""
+    def talk_spurts(self, on_s: float, off_s: float, start_s: float) -> Audio:
+        """An envelope that is 1 while someone talks and 0 in the pauses, with short fades."""
         times_s = start_s + np.cumsum([0, *(self.random.gamma(2, 0.5, (60, 2)) * (on_s, off_s) + 0.2).ravel()])
         edges = np.stack([times_s, times_s + self.scale(0.01, 0.12)], axis=1).ravel() * self.rate
-        return np.interp(np.arange(self.frames), edges, np.resize([0, 1, 1, 0], len(edges))).astype(np.float32)
+        return np.asarray(np.interp(np.arange(self.frames), edges, np.resize([0, 1, 1, 0], len(edges))), np.float32)
 
     def speech(self) -> Audio:
         speed = self.scale(0.8, 1.3) if self.chance(0.7) else 1
@@ -105,6 +106,11 @@ class Sounds:
         note: Audio = np.interp(cycles * 4096 % 4096, np.arange(4096), wave) * envelope
         return note
 
+    def decaying_noise(self, frames: int, min_nepers: float, max_nepers: float) -> Audio:
+        """It decays exponentially, by a random amount over its whole length."""
+        noise = self.random.standard_normal(frames)
+        return np.asarray(noise * np.exp(-np.linspace(0, self.scale(min_nepers, max_nepers), frames)), np.float32)
+
     def music(self) -> Audio:
         """Eight seconds of a few instruments and drums, looped."""
         bars, beat_s, key_hz = np.zeros(12 * self.rate, np.float32), self.scale(0.11, 0.4), self.scale(45, 90)
@@ -113,10 +119,9 @@ class Sounds:
             partials = self.random.rayleigh(1, 60) * np.arange(1, 61) ** -self.random.uniform(0.6, 3)
             octave, decay_s, is_drum = self.random.integers(5), self.scale(0.08, 4), self.chance(0.25)
             vibrato = self.scale(0.001, 0.02) * self.chance(0.3)
-            drum = self.random.standard_normal(self.rate // 2) * np.exp(
-                -np.linspace(0, self.scale(5, 50), self.rate // 2)
+            drum = convolve(
+                self.decaying_noise(self.rate // 2, 5, 50), self.tone_control(6, tilt_db=self.random.uniform(-9, 3))
             )
-            drum = convolve(drum.astype(np.float32), self.tone_control(6, tilt_db=self.random.uniform(-9, 3)))
             for start_s in np.arange(0, 8, beats * beat_s):
                 hertz = key_hz * 2 ** (octave + self.random.choice([0, 2, 4, 5, 7, 9, 11]) / 12)
                 sound = drum if is_drum else self.note(hertz, 1.2 * beats * beat_s, partials, decay_s, vibrato)
@@ -140,9 +145,8 @@ class Sounds:
         hits = np.zeros(self.frames, np.float32)
         places = self.random.integers(self.frames, size=1 + int(self.scale(0.2, 4) * self.frames / self.rate))
         hits[places] = self.random.standard_normal(len(places))
-        ring = self.random.standard_normal(self.rate // 4) * np.exp(-np.linspace(0, self.scale(6, 100), self.rate // 4))
-        ring = convolve(ring.astype(np.float32), self.tone_control(8, tilt_db=self.random.uniform(-8, 1)))
-        return convolve(hits, ring)
+        knock = self.decaying_noise(self.rate // 4, 6, 100)
+        return convolve(hits, convolve(knock, self.tone_control(8, tilt_db=self.random.uniform(-8, 1))))
 
     def noise(self) -> Audio:
         noise = self.steady_noise()

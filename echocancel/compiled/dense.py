@@ -1,66 +1,87 @@
 """A dense layer with 8-bit weights and 16-bit inputs, which processors multiply two pairs at a time.
 
-y = scale * (W round(ONE * x)) + bias
+y = scale * (W round(FIXED_POINT_ONE * x)) + bias
 """
 
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
-from ..samples import Audio, Floats
-from .jit import Record, kernel, record
+from ..samples import Floats
+from .jit import kernel
 from .lanes import WIDTH, address, get, larger, put, real_field, smaller
+from .records import Record, array_field
 
-ONE = 2048
-GROUP = 8  # tiles of outputs whose sums stay in registers
+Quantised: TypeAlias = NDArray[np.int16]
+
+FIXED_POINT_ONE = 2048  # the integer that stands for an input of 1
+MAX_INPUT = 15  # either way; 16 would overflow 16 bits
+GROUP_TILES = 8  # of outputs, whose sums stay in registers
 
 
-def layer(inputs: int, outputs: int) -> np.dtype[np.void]:
-    weights = np.dtype((np.int8, (outputs // (GROUP * WIDTH), inputs // 2, GROUP * WIDTH * 2)))
-    return record(weights=weights, scale=real_field(outputs // WIDTH), bias=real_field(outputs // WIDTH))
+class Layer(Record):
+    """The fields of a layer of any size. `layer_field` gives them their shapes."""
+
+    weights: Annotated[NDArray[np.int8], np.int8]  # [group of outputs, pair of inputs, 2 * output + input]
+    scale: Annotated[Floats, np.float32]  # by output
+    bias: Annotated[Floats, np.float32]
 
 
-def fill(target: Record, weights: Audio, scale: Audio, bias: Audio) -> None:
-    """`weights` is int8 [output, input]."""
-    groups, pairs, _ = target["weights"].shape
-    target["weights"] = weights.reshape(groups, -1, pairs, 2).transpose(0, 2, 1, 3).reshape(groups, pairs, -1)
-    target["scale"], target["bias"] = scale.reshape(-1, WIDTH) / ONE, bias.reshape(-1, WIDTH)
+def layer_field(inputs: int, outputs: int) -> np.dtype[np.void]:
+    """A record field for a `Layer`. The inputs must be whole tiles, and the outputs whole groups."""
+    group = GROUP_TILES * WIDTH
+
+    class SizedLayer(Layer):
+        weights: Annotated[NDArray[np.int8], array_field(np.int8, outputs // group, inputs // 2, 2 * group)]
+        scale: Annotated[Floats, real_field(outputs // WIDTH)]
+        bias: Annotated[Floats, real_field(outputs // WIDTH)]
+
+    return SizedLayer.dtype
+
+
+def set_weights(layer: Layer, weights: NDArray[np.int8], scale: Floats, bias: Floats) -> None:
+    """`weights` is [output, input], and the others have a value for each output."""
+    groups, pairs, _ = layer.weights.shape
+    layer.weights[...] = weights.reshape(groups, -1, pairs, 2).transpose(0, 2, 1, 3).reshape(groups, pairs, -1)
+    layer.scale[...], layer.bias[...] = scale.reshape(-1, WIDTH) / FIXED_POINT_ONE, bias.reshape(-1, WIDTH)
 
 
 @kernel
-def quantise(values: Floats, whole: Audio) -> None:
+def quantise(values: Floats, out: Quantised) -> None:
     for tile in range(len(values)):
-        _round_into(whole[tile * WIDTH : (tile + 1) * WIDTH], ONE * smaller(larger(get(values, tile), -15), 15))
+        limited = smaller(larger(get(values, tile), -MAX_INPUT), MAX_INPUT)
+        _round_into(out[tile * WIDTH : (tile + 1) * WIDTH], FIXED_POINT_ONE * limited)
 
 
 @kernel
-def dense(layer: Record, whole: Audio, out: Floats) -> None:
+def dense(layer: Layer, inputs: Quantised, out: Floats) -> None:
     for group in range(len(layer.weights)):
-        _multiply(layer.weights[group], whole, out[group * GROUP :])
+        _multiply(layer.weights[group], inputs, out[group * GROUP_TILES :])
     for tile in range(len(layer.bias)):
         put(out, get(out, tile) * get(layer.scale, tile) + get(layer.bias, tile), tile)
 
 
 @intrinsic
-def _round_into(_: Any, whole: Any, lanes: Any) -> Any:
+def _round_into(_: Any, out: Any, lanes: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         floats, shorts = builder.extract_value(values[1], 0), ir.VectorType(ir.IntType(16), WIDTH)
         rint = cgutils.get_or_insert_function(
             builder.module, ir.FunctionType(floats.type, [floats.type]), f"llvm.rint.v{WIDTH}f32"
         )
-        target = address(context, builder, whole, values[0], [], shorts)
+        target = address(context, builder, out, values[0], [], shorts)
         builder.store(builder.fptosi(builder.call(rint, [floats]), shorts), target, align=2)
 
-    return types.void(whole, lanes), lower
+    return types.void(out, lanes), lower
 
 
 @intrinsic
 def _multiply(_: Any, weights: Any, inputs: Any, out: Any) -> Any:
-    """out[:GROUP].flat[o] = the sum over pair and i of weights[pair, 2 o + i] inputs[2 pair + i]"""
+    """out[:GROUP_TILES].flat[o] = the sum over pair and i of weights[pair, 2 o + i] inputs[2 pair + i]"""
     i8, i16, i32, i64 = map(ir.IntType, (8, 16, 32, 64))
     products, sums = ir.VectorType(i32, 2 * WIDTH), ir.VectorType(i32, WIDTH)
 
@@ -78,13 +99,13 @@ def _multiply(_: Any, weights: Any, inputs: Any, out: Any) -> Any:
         if context.enable_boundscheck:
             last_input = builder.sub(builder.shl(builder.extract_value(rows.shape, 0), i64(1)), i64(1))
             cgutils.do_boundscheck(context, builder, last_input, builder.extract_value(pairs.shape, 0))
-            cgutils.do_boundscheck(context, builder, i64(GROUP - 1), builder.extract_value(result.shape, 0))
-        totals = [cgutils.alloca_once_value(builder, sums(None)) for _ in range(GROUP)]
+            cgutils.do_boundscheck(context, builder, i64(GROUP_TILES - 1), builder.extract_value(result.shape, 0))
+        totals = [cgutils.alloca_once_value(builder, sums(None)) for _ in range(GROUP_TILES)]
         with cgutils.for_range(builder, builder.extract_value(rows.shape, 0)) as loop:
             pair = builder.load(at(pairs, ir.VectorType(i16, 2), loop.index), align=2)
             repeated = builder.sext(pick(pair, [0, 1] * WIDTH), products)
             for tile, total in enumerate(totals):
-                index = builder.add(builder.mul(loop.index, loop.index.type(GROUP)), loop.index.type(tile))
+                index = builder.add(builder.mul(loop.index, loop.index.type(GROUP_TILES)), loop.index.type(tile))
                 row = builder.load(at(rows, ir.VectorType(i8, 2 * WIDTH), index), align=1)
                 both = builder.mul(builder.sext(row, products), repeated)
                 summed = builder.add(pick(both, range(0, 2 * WIDTH, 2)), pick(both, range(1, 2 * WIDTH, 2)))

@@ -1,37 +1,77 @@
-"""Put the room's noise back where a gain cuts, so that the background stays steady.
+"""Comfort noise: where the gain removes the room's noise along with the echo, put as much noise back.
 
-    fill = max(share * min(noise, error / FILL) - kept, 0) * (1 - gain^2)      (1)
-    out = gain * error + sqrt(fill) * hiss                                 (2)
+In: one tile's error spectrum, its gain, the estimated noise power, and random phasors.
+Out: the tile's output spectrum.
 
-All of eq. (1) is in smoothed powers.
+    missing = max(share * min(noise, error / NOISE_SHARE) - kept, 0) * (1 - gain^2)     (1)
+    out = gain * error + sqrt(missing) * phasor                                         (2)
+
+Eq. (1) is in smoothed powers, and `kept` is what passes the gain. The minimum stops the comfort noise from being
+louder than the error when the noise estimate is too high.
 """
+
+from typing import Annotated
 
 import numpy as np
 
-from ...compiled.jit import TINY, Record, kernel, record
-from ...compiled.lanes import WIDTH, Lanes, get, larger, power, put, real_field, root, smaller
+from ...compiled.jit import TINY, kernel
+from ...compiled.lanes import WIDTH, Lanes, get, larger, power, put, read, real_field, root, smaller
+from ...compiled.records import Float32, Record
 from ...dsp.stft import OVERLAP, Spectra
+from ...samples import Floats
 
-FILL = 0.8  # the share of a noise estimate that may hold some echo
-KNOWN_FILL = 1.1  # of a noise that was heard alone; the estimate is a little low
-HISS_BITS = 10
+NOISE_SHARE = 0.8  # of the estimated noise power, to restore; under 1, as the estimate may include some echo
+TRUSTED_NOISE_SHARE = 1.1  # the same once the noise has been heard alone; over 1, as the estimate is a little low
+ERROR_SMOOTHING = 0.2  # per hop (22 ms)
+KEPT_SMOOTHING = 0.3  # per hop (14 ms)
+MAX_KEPT_OVER_NOISE = 3  # a power ratio, so that a loud sound does not hold the comfort noise off after it ends
 
-COMFORT = record(error_power=real_field(), kept_power=real_field())
+PHASOR_BITS = 10  # the table has 2^10 places at which a tile can start
+LCG_MULTIPLIER, LCG_INCREMENT, LCG_BITS = 1664525, 1013904223, 32  # the generator of Numerical Recipes
 
 
-def new_hiss() -> Spectra:
-    """One row of random phases. Unrelated frames add up in power, not in amplitude, which its size makes up for."""
-    phases = np.random.default_rng(0).random((1, 2**HISS_BITS + WIDTH))
-    hiss: Spectra = (OVERLAP**0.5 * np.exp(2j * np.pi * phases)).astype(np.complex64)
-    return hiss
+class ComfortNoise(Record):
+    """What all tiles share."""
+
+    noise_share: Float32
+    random_state: Annotated[int, np.uint32]
+
+
+class ComfortTile(Record):
+    error_power: Annotated[Floats, real_field()]
+    kept_power: Annotated[Floats, real_field()]
+
+
+def new_phasor_table() -> Spectra:
+    """One row of random phases. Overlapping unrelated frames add in power, which the magnitude makes up for."""
+    phases = np.random.default_rng(0).random((1, 2**PHASOR_BITS + WIDTH))
+    table: Spectra = (OVERLAP**0.5 * np.exp(2j * np.pi * phases)).astype(np.complex64)
+    return table
 
 
 @kernel
-def cut_and_fill(comfort: Record, error: Lanes, gain: Lanes, noise_power: Lanes, share: float, hiss: Lanes) -> Lanes:
+def draw_phasors(comfort: ComfortNoise, table: Spectra) -> Lanes:
+    """A tile's worth, from a place in the table that a linear congruential generator chooses."""
+    comfort.random_state = comfort.random_state * LCG_MULTIPLIER + LCG_INCREMENT
+    phasors: Lanes = read(table, 0, comfort.random_state >> (LCG_BITS - PHASOR_BITS))
+    return phasors
+
+
+@kernel
+def apply_gain_with_comfort_noise(
+    tile: ComfortTile, error: Lanes, gain: Lanes, noise_power: Lanes, share: float, phasors: Lanes
+) -> Lanes:
+    """Eqs. (1) and (2)."""
     kept = gain * error
-    error_power = 0.8 * get(comfort.error_power) + 0.2 * power(error) + TINY
-    kept_power = 0.7 * get(comfort.kept_power) + 0.3 * smaller(power(kept), 3 * noise_power) + TINY
-    put(comfort.error_power, error_power)
-    put(comfort.kept_power, kept_power)
-    fill = larger(smaller(share * noise_power, share / FILL * error_power) - kept_power, 0) * (1 - gain * gain)
-    return kept + root(fill) * hiss
+    error_power = (1 - ERROR_SMOOTHING) * get(tile.error_power) + ERROR_SMOOTHING * power(error) + TINY
+    kept_power = (
+        (1 - KEPT_SMOOTHING) * get(tile.kept_power)
+        + KEPT_SMOOTHING * smaller(power(kept), MAX_KEPT_OVER_NOISE * noise_power)
+        + TINY
+    )
+    put(tile.error_power, error_power)
+    put(tile.kept_power, kept_power)
+    wanted_power = smaller(share * noise_power, share / NOISE_SHARE * error_power)
+    missing_power = larger(wanted_power - kept_power, 0) * (1 - gain * gain)
+    out: Lanes = kept + root(missing_power) * phasors
+    return out

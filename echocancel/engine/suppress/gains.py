@@ -1,54 +1,81 @@
-"""From the network's answers to a gain for each bin."""
+"""From the network's outputs to gains.
 
-import numpy as np
+In: the network's three outputs for each band, and the error's power in each bin.
+Out: for each bin, the gain against echo, the gain against echo and noise, and the blend of the filter's two errors.
+Also `voice_activity`, by which the other parts hold back while someone talks.
+"""
 
-from ...compiled.jit import TINY, Record, kernel, record
+from typing import Annotated
+
+from ...compiled.jit import TINY, kernel
 from ...compiled.lanes import LANE_NUMBERS, WIDTH, Lanes, exceeds, get, larger, power, put, real_field, total
+from ...compiled.records import Record
 from ...samples import Floats
 from ..linear.interface import Bands
-from .features import BAND_TILES, BIN_TILES, pool, unpool
-from .network import HEADS, LEAN, VOICE, WITHOUT_ECHO
+from .features import BAND_TILES, BIN_TILES, copy_to_bins, sum_to_bands
+from .network import BLEND, DENOISE_GAIN, ECHO_GAIN, HEADS
 
-VOICE_FLOOR = 0.3  # around speech, noise falls by 10 dB at most, as deeper cuts damage the voice
-RUMBLE_BINS = 2  # under 100 Hz
+MIN_DENOISE_GAIN = 0.3  # around speech, noise falls by 10 dB at most, as deeper suppression damages the voice
+RUMBLE_BINS = 2  # under 100 Hz, which denoising removes
+OVERSUBTRACTION = 6  # of the residual echo power, above 8 kHz; more removes more echo there, and more of the voice
 
-GAINS = record(
-    bands=real_field(BAND_TILES),
-    bins=real_field(HEADS, BIN_TILES + 1),  # the last tile serves all above 8 kHz
-    voice_share=np.float64,  # the recent peak of the voice's mean gain, up to 2.4 kHz
-)
+ACTIVITY_TILES = 3  # voice activity comes from the mean denoising gain up to 2.4 kHz
+ACTIVITY_SCALE = 2  # a mean gain of a half is full activity
+ACTIVITY_KNEE = 10  # a mean gain under 1 / 10 counts by its square, so that stray gains are not taken for a voice
+ACTIVITY_DECAY = 0.9  # per step of the network (95 ms)
+
+
+class Gains(Record):
+    band_gains: Annotated[Floats, real_field(BAND_TILES)]  # scratch
+    bins: Annotated[Floats, real_field(HEADS, BIN_TILES + 1)]  # [head, bin]; the last tile serves all above 8 kHz
+    voice_activity: float  # a decaying peak, from 0 to ACTIVITY_SCALE
 
 
 @kernel
-def take_answers(gains: Record, answers: Floats, error_powers: Floats) -> None:
-    """Above 8 kHz, as much is kept as from 4.8 to 8 kHz, by the mean and by the energy."""
-    top_power = pool(error_powers, BAND_TILES - 1) + TINY
-    unpool(answers[LEAN], gains.bins[LEAN])
-    for head in WITHOUT_ECHO, VOICE:
+def update_gains(gains: Gains, outputs: Floats, error_powers: Floats) -> None:
+    """A gain is the cube of its output.
+
+    Above 8 kHz it is the mean gain from 4.8 to 8 kHz, or that mean weighted by the error's power, whichever is lower.
+    """
+    top_power = sum_to_bands(error_powers, BAND_TILES - 1) + TINY
+    copy_to_bins(outputs[BLEND], gains.bins[BLEND])
+    for head in ECHO_GAIN, DENOISE_GAIN:
         for b in range(BAND_TILES):
-            put(gains.bands, get(answers, head, b) * power(get(answers, head, b)), b)
-        unpool(gains.bands, gains.bins[head])
-        top = get(gains.bands, BAND_TILES - 1)
+            put(gains.band_gains, get(outputs, head, b) * power(get(outputs, head, b)), b)
+        copy_to_bins(gains.band_gains, gains.bins[head])
+        top = get(gains.band_gains, BAND_TILES - 1)
         put(gains.bins, min(total(top * top_power) / total(top_power), total(top) / WIDTH), head, BIN_TILES)
-    voice = total(get(gains.bins, VOICE, 0) + get(gains.bins, VOICE, 1) + get(gains.bins, VOICE, 2)) / (3 * WIDTH)
-    gains.voice_share = max(0.9 * gains.voice_share + TINY, 2 * voice * min(10 * voice, 1))
+    update_voice_activity(gains)
 
 
 @kernel
-def lean(gains: Record, t: int) -> Lanes:
-    return get(gains.bins, LEAN, min(t, BIN_TILES))
+def update_voice_activity(gains: Gains) -> None:
+    summed = get(gains.bins, DENOISE_GAIN, 0)
+    for t in range(1, ACTIVITY_TILES):
+        summed += get(gains.bins, DENOISE_GAIN, t)
+    mean_gain = total(summed) / (ACTIVITY_TILES * WIDTH)
+    activity = ACTIVITY_SCALE * mean_gain * min(ACTIVITY_KNEE * mean_gain, 1)
+    gains.voice_activity = max(ACTIVITY_DECAY * gains.voice_activity + TINY, activity)
 
 
 @kernel
-def echo_gain(gains: Record, band: Bands, t: int) -> Lanes:
-    """The network does not see above 8 kHz, so there the filter's doubt cuts as well."""
-    gain = get(gains.bins, WITHOUT_ECHO, min(t, BIN_TILES))
+def blend(gains: Gains, t: int) -> Lanes:
+    """From 0 for the filter's error to 1 for its steady error."""
+    share: Lanes = get(gains.bins, BLEND, min(t, BIN_TILES))
+    return share
+
+
+@kernel
+def echo_gain(gains: Gains, band: Bands, t: int) -> Lanes:
+    """The network sees nothing above 8 kHz, so there the residual echo is also removed by spectral subtraction."""
+    gain: Lanes = get(gains.bins, ECHO_GAIN, min(t, BIN_TILES))
     if t >= BIN_TILES:
-        gain *= larger(1 - 6 * get(band.residual_echo_power) / (power(get(band.error)) + TINY), 0)
+        gain *= larger(1 - OVERSUBTRACTION * get(band.residual_echo_power) / (power(get(band.error)) + TINY), 0)
     return gain
 
 
 @kernel
-def voice_gain(gains: Record, t: int) -> Lanes:
-    gain = larger(get(gains.bins, VOICE, min(t, BIN_TILES)), min(gains.voice_share, VOICE_FLOOR))
-    return gain * exceeds(get(LANE_NUMBERS) + t * WIDTH, RUMBLE_BINS - 1)
+def denoise_gain(gains: Gains, t: int) -> Lanes:
+    gain: Lanes = larger(get(gains.bins, DENOISE_GAIN, min(t, BIN_TILES)), min(gains.voice_activity, MIN_DENOISE_GAIN))
+    is_above_rumble: Lanes = exceeds(get(LANE_NUMBERS) + t * WIDTH, RUMBLE_BINS - 1)
+    return gain * is_above_rumble

@@ -1,94 +1,35 @@
-"""The suppressor's work on each hop: ask the network, follow the noise and the talk, and apply the gains."""
+"""The residual echo suppressor's work on each hop.
 
-from typing import NamedTuple
+In: the linear filter's results, the far end's spectrum, and the reports of the delay controller and the monitor.
+Out: the spectrum to subtract from the mic.
 
-import numpy as np
+It is a postfilter with a real gain for each band, which a recurrent network estimates, as in RNNoise (Valin, 2018).
 
-from ...compiled.jit import TINY, Record, kernel, record
-from ...compiled.lanes import (
-    WIDTH,
-    Lanes,
-    complex_field,
-    get,
-    power,
-    put,
-    read,
-    real_field,
-    smaller,
-    spread,
-    total,
-    write,
-)
-from ...compiled.records import Records, zeros
-from ...dsp.stft import MIC, SPEECH_TILES, Frames, Spectra, tile_count
-from ...samples import Floats, decibels
+1. On every second hop, the features go through the network, whose outputs become the gains.
+2. The noise estimate and the talk detector are updated from the error and its gain.
+3. The filter's two errors are blended, and the gain is applied. Comfort noise is added, unless denoising.
+"""
+
+from ...compiled.jit import TINY, kernel
+from ...compiled.lanes import WIDTH, Lanes, get, power, put, read, smaller, spread, write
+from ...compiled.records import Records
+from ...dsp.stft import HOPS_PER_S, MIC, SPEECH_TILES, Frames, Spectra
+from ...samples import Floats
 from ..linear.interface import Bands
 from ..reports import DelayReport, FilterReport
-from .comfort_noise import COMFORT, FILL, HISS_BITS, KNOWN_FILL, cut_and_fill, new_hiss
-from .features import ERROR, FEATURES, describe, describe_call
-from .gains import GAINS, echo_gain, lean, take_answers, voice_gain
-from .network import NETWORK, infer, load_weights
-from .noise import FIRST_HOPS, NOISE, track_noise
-from .talk import TALK, decide, hear
+from .comfort_noise import apply_gain_with_comfort_noise, draw_phasors
+from .erle import update_meter
+from .features import ERROR_POWER, update_band_features, update_call_features
+from .gains import blend, denoise_gain, echo_gain, update_gains
+from .network import infer
+from .noise import FIRST_GUESS_HOPS, track_noise
+from .state import Suppressor, SuppressorCommon, SuppressorTile
+from .talk import score_tile, update_presence
 
-SETTLE_HOPS = 400
-
-TILE = record(
-    noise=NOISE,
-    comfort=COMFORT,
-    error=complex_field(),
-    gap=complex_field(),  # from the error to the steady error
-    gain=real_field(),  # against the echo
-)
-CORE = record(
-    features=FEATURES,
-    network=NETWORK,
-    gains=GAINS,
-    talk=TALK,
-    suppress=np.bool_,
-    denoise=np.bool_,
-    is_fresh=np.bool_,  # the network, which runs on every second hop, ran on the last
-    spares_voice=np.bool_,  # only the local person talks, so no band is cut
-    fill_share=np.float32,
-    hops=np.int64,
-    random=np.uint32,
-    heard_energy=np.float64,  # recently, while only the far end talked
-    left_energy=np.float64,
-)
-
-
-class Suppressor(NamedTuple):
-    core: Records
-    tiles: Records
-    weights: Records
-    error_power: Floats  # one row, with a tile to spare at each end
-    hiss: Spectra
-
-
-def new_suppressor(hop: int, *, suppress: bool, denoise: bool) -> Suppressor:
-    core, tiles = zeros(1, CORE), zeros(tile_count(hop), TILE)
-    core["suppress"], core["denoise"], core["fill_share"] = suppress, denoise, FILL
-    return Suppressor(core, tiles, load_weights(), zeros((1, (len(tiles) + 2) * WIDTH)), new_hiss())
-
-
-def erle_db(state: Suppressor) -> float | None:
-    meter = state.core[0]
-    return float(decibels(meter["heard_energy"] / meter["left_energy"])) if meter["left_energy"] else None
-
-
-def talk_evidence(state: Suppressor, hops: int) -> Floats:
-    """For each of the last so many hops, `LOG_HOPS` at most."""
-    talk = state.core[0]["talk"]
-    evidence: Floats = talk["log"][(talk["hops"] + np.arange(-min(hops, len(talk["log"])), 0)) % len(talk["log"])]
-    return evidence
-
-
-def spare_voice(state: Suppressor, spares: bool) -> None:
-    state.core["spares_voice"] = spares
-
-
-def trust_noise_estimate(state: Suppressor) -> None:
-    state.core["fill_share"] = KNOWN_FILL
+COMFORT_FADE_IN_S = 2.0  # until there has been a pause, what is taken for the noise may be a voice
+COMFORT_FADE_IN_HOPS = round(COMFORT_FADE_IN_S * HOPS_PER_S)
+VOICE_MASKING = 3  # a voice masks the gaps in the noise, so comfort noise is off from a voice activity of 1 / 3
+MUTE_SAMPLES = 16  # so many zeros at either end of a frame are taken for a mute
 
 
 @kernel
@@ -101,70 +42,93 @@ def suppress(
     frames: Frames,
     row: int,
 ) -> bool:
-    """Write to `row` the spectrum to take from the mic, and return whether there is any."""
-    core = state.core[0]
-    engaged, mic_is_on = far_plays and delay.expects_echo, monitor.mic_is_on
-    core.is_fresh = not core.is_fresh and mic_is_on and (far_plays or core.denoise)
-    if core.is_fresh:
-        describe(core.features, bands, frames)
-        describe_call(core.features, delay, monitor)
-        infer(state.weights[0], core.network, core.features.inputs)
-        take_answers(core.gains, core.network.answers, core.features.powers[ERROR])
-    for t, tile in enumerate(state.tiles):
-        mic, error, share = get(bands[t].mic), get(bands[t].error), monitor.safe_share * engaged
-        put(tile.error, mic - share * (mic - error))
-        put(tile.gap, share * (get(bands[t].steady_error) - error))
-        put(tile.gain, echo_gain(core.gains, bands[t], t) if engaged and not core.spares_voice else spread(1))
-        write(state.error_power, 0, (t + 1) * WIDTH, power(get(tile.error)))
+    """Write the spectrum to subtract from the mic to that row of `frames`, and return whether it can be nonzero."""
+    common = state.common[0]
+    removes_echo, mic_is_on = far_plays and delay.expects_echo, monitor.mic_is_on
+    common.network_ran = not common.network_ran and mic_is_on and (far_plays or common.denoise)
+    if common.network_ran:
+        update_band_features(common.features, bands, frames)
+        update_call_features(common.features, delay, monitor)
+        infer(state.weights[0], common.network, common.features.inputs)
+        update_gains(common.gains, common.network.outputs, common.features.powers[ERROR_POWER])
+    set_errors_and_gains(common, state.tiles, state.error_power, bands, monitor.safe_share, removes_echo)
     if mic_is_on:
-        study(core, state.tiles, state.error_power, engaged * core.gains.voice_share, is_whole(frames.samples[MIC]))
-    decide(core.talk)
-    heard = left = spread(0)
+        voice_activity = removes_echo * common.gains.voice_activity
+        update_noise_and_talk(common, state.tiles, state.error_power, voice_activity, is_unmuted(frames.samples[MIC]))
+    update_presence(common.talk)
+    mic_power = out_power = spread(0)
     for t, tile in enumerate(state.tiles):
         mic, out = get(bands[t].mic), get(tile.error)
-        if core.suppress and mic_is_on and (engaged or core.denoise):
-            out = clean(core, tile, t, state.hiss)
+        if common.suppress and mic_is_on and (removes_echo or common.denoise):
+            out = suppress_tile(common, tile, t, state.phasor_table)
         write(frames.spectra, row, t * WIDTH, mic - out)
-        heard += power(mic)
-        left += power(out)
-    if core.talk.presence == 0 and monitor.error_power < 0.7 * monitor.mic_power:
-        core.heard_energy = 0.998 * core.heard_energy + total(heard)
-        core.left_energy = 0.998 * core.left_energy + total(left)
-    return bool(engaged or core.denoise)
+        mic_power += power(mic)
+        out_power += power(out)
+    update_meter(common.erle, mic_power, out_power, common.talk.presence, monitor)
+    return bool(removes_echo or common.denoise)
 
 
 @kernel
-def clean(core: Record, tile: Record, t: int, hiss: Spectra) -> Lanes:
-    error = get(tile.error) + lean(core.gains, t) * get(tile.gap)
-    if core.denoise:
-        return error * smaller(get(tile.gain), voice_gain(core.gains, t))
-    # A voice masks the holes. And until there has been a pause, what passes for the noise may be a voice.
-    share = max(1 - max(core.talk.presence, 3 * core.gains.voice_share), 0) * min(core.hops / SETTLE_HOPS, 1)
-    core.random = core.random * 1664525 + 1013904223
-    phases = read(hiss, 0, core.random >> (32 - HISS_BITS))
-    return cut_and_fill(tile.comfort, error, get(tile.gain), get(tile.noise.power), core.fill_share, share * phases)
-
-
-@kernel
-def is_whole(frame: Floats) -> bool:
-    """A frame that runs into a mute is too quiet to be taken for the room's noise."""
-    first = last = False
-    for i in range(16):
-        first |= frame[i] != 0
-        last |= frame[len(frame) - 1 - i] != 0
-    return first and last
-
-
-@kernel
-def study(core: Record, tiles: Records, rows: Floats, voice_share: float, whole: bool) -> None:
-    """Update the noise, and who is talking."""
-    core.hops += whole
+def set_errors_and_gains(
+    common: SuppressorCommon,
+    tiles: Records[SuppressorTile],
+    error_powers: Floats,
+    bands: Records[Bands],
+    safe_share: float,
+    removes_echo: bool,
+) -> None:
+    """While no echo is to be removed, the error is the mic and the gain is 1."""
+    share, has_gain = safe_share * removes_echo, removes_echo and not common.spares_voice
     for t, tile in enumerate(tiles):
-        at, gain = (t + 1) * WIDTH, get(tile.gain)
-        error_power = 0.5 * read(rows, 0, at) + 0.25 * (read(rows, 0, at - 1) + read(rows, 0, at + 1))
+        mic, error = get(bands[t].mic), get(bands[t].error)
+        put(tile.error, mic - share * (mic - error))
+        put(tile.to_steady_error, share * (get(bands[t].steady_error) - error))
+        put(tile.echo_gain, echo_gain(common.gains, bands[t], t) if has_gain else spread(1))
+        write(error_powers, 0, (t + 1) * WIDTH, power(get(tile.error)))
+
+
+@kernel
+def update_noise_and_talk(
+    common: SuppressorCommon,
+    tiles: Records[SuppressorTile],
+    error_powers: Floats,
+    voice_activity: float,
+    tracks_noise: bool,
+) -> None:
+    """Both use the error's power, smoothed over three bins, and split by the gain into echo and what is kept."""
+    common.noise_hops += tracks_noise
+    for t, tile in enumerate(tiles):
+        at, gain = (t + 1) * WIDTH, get(tile.echo_gain)
+        neighbours = read(error_powers, 0, at - 1) + read(error_powers, 0, at + 1)
+        error_power = 0.5 * read(error_powers, 0, at) + 0.25 * neighbours
         echo_power, kept_power = (1 - gain) * (1 - gain) * error_power, gain * gain * error_power
-        if whole:
-            hiding = echo_power + voice_share * kept_power
-            track_noise(tile.noise, kept_power if core.hops < FIRST_HOPS else error_power, hiding, core.hops)
+        if tracks_noise:
+            observed_power = kept_power if common.noise_hops < FIRST_GUESS_HOPS else error_power
+            track_noise(tile.noise, observed_power, echo_power + voice_activity * kept_power, common.noise_hops)
         if t < SPEECH_TILES:
-            hear(core.talk, t, kept_power, echo_power + get(tile.noise.power) + TINY)
+            score_tile(common.talk, t, kept_power, echo_power + get(tile.noise.power) + TINY)
+
+
+@kernel
+def is_unmuted(frame: Floats) -> bool:
+    """A frame that is partly muted is too quiet to be taken for the room's noise."""
+    start_has_sound = end_has_sound = False
+    for i in range(MUTE_SAMPLES):
+        start_has_sound |= frame[i] != 0
+        end_has_sound |= frame[len(frame) - 1 - i] != 0
+    return start_has_sound and end_has_sound
+
+
+@kernel
+def suppress_tile(common: SuppressorCommon, tile: SuppressorTile, t: int, phasor_table: Spectra) -> Lanes:
+    """Return the tile's output spectrum."""
+    error: Lanes = get(tile.error) + blend(common.gains, t) * get(tile.to_steady_error)
+    if common.denoise:
+        gain: Lanes = smaller(get(tile.echo_gain), denoise_gain(common.gains, t))
+        return error * gain
+    masking = max(common.talk.presence, VOICE_MASKING * common.gains.voice_activity)
+    fade = max(1 - masking, 0) * min(common.noise_hops / COMFORT_FADE_IN_HOPS, 1)
+    phasors = draw_phasors(common.comfort, phasor_table)
+    return apply_gain_with_comfort_noise(
+        tile.comfort, error, get(tile.echo_gain), get(tile.noise.power), common.comfort.noise_share, fade * phasors
+    )

@@ -1,0 +1,72 @@
+"""The suppressor's state, and the functions by which Python makes, reads and sets it."""
+
+from typing import Annotated, NamedTuple
+
+from ...compiled.lanes import WIDTH, complex_field, real_field
+from ...compiled.records import Record, Records, new_records, zeros
+from ...dsp.stft import Spectra, tile_count
+from ...samples import Floats
+from .comfort_noise import NOISE_SHARE, TRUSTED_NOISE_SHARE, ComfortNoise, ComfortTile, new_phasor_table
+from .erle import ErleMeter, reading_db
+from .features import Features
+from .gains import Gains
+from .network import Network, Weights, load_weights
+from .noise import NoiseEstimate
+from .talk import TalkDetector, recent_evidence
+
+
+class SuppressorTile(Record):
+    noise: NoiseEstimate
+    comfort: ComfortTile
+    error: Annotated[Floats, complex_field()]  # the mic, less the safe share of the echo estimate
+    to_steady_error: Annotated[Floats, complex_field()]  # what a blend of 1 adds to that
+    echo_gain: Annotated[Floats, real_field()]
+
+
+class SuppressorCommon(Record):
+    """The state that does not depend on the number of tiles."""
+
+    features: Features
+    network: Network
+    gains: Gains
+    talk: TalkDetector
+    comfort: ComfortNoise
+    erle: ErleMeter
+    suppress: bool
+    denoise: bool
+    network_ran: bool  # on the latest hop; it runs on every second one
+    spares_voice: bool
+    noise_hops: int  # that the noise estimate has been updated on
+
+
+class Suppressor(NamedTuple):
+    common: Records[SuppressorCommon]  # one
+    tiles: Records[SuppressorTile]
+    weights: Records[Weights]  # one
+    error_power: Floats  # one row of bins, with a tile of zeros at each end
+    phasor_table: Spectra
+
+
+def new_suppressor(hop: int, *, suppress: bool, denoise: bool) -> Suppressor:
+    """With `suppress` false it applies no gain, but still detects talk and measures the ERLE."""
+    common, tiles = new_records(SuppressorCommon), new_records(SuppressorTile, tile_count(hop))
+    common[0].suppress, common[0].denoise, common[0].comfort.noise_share = suppress, denoise, NOISE_SHARE
+    return Suppressor(common, tiles, load_weights(), zeros((1, (len(tiles) + 2) * WIDTH)), new_phasor_table())
+
+
+def erle_db(state: Suppressor) -> float | None:
+    return reading_db(state.common[0].erle)
+
+
+def talk_evidence(state: Suppressor, hops: int) -> Floats:
+    return recent_evidence(state.common[0].talk, hops)
+
+
+def spare_voice(state: Suppressor, spares: bool) -> None:
+    """Say whether only the local person talks. If so, the gain against echo is 1."""
+    state.common[0].spares_voice = spares
+
+
+def trust_noise_estimate(state: Suppressor) -> None:
+    """Say that the noise has been heard with no echo, so that the comfort noise can match it in full."""
+    state.common[0].comfort.noise_share = TRUSTED_NOISE_SHARE
