@@ -4,18 +4,38 @@ import numba
 import numpy as np
 import pytest
 
-from echocancel.compiled.lanes import get, spread
-from echocancel.compiled.records import zeros
-from echocancel.engine.suppress import noise
+from echocancel.compiled.lanes import get
+from echocancel.compiled.records import new_records
+from echocancel.engine.suppress.noise import NoiseEstimate, track_noise
 
 
-def test_the_noise_tracker_finds_the_mean_between_bursts():
-    @numba.njit
-    def run(state, powers):
-        for t in range(len(powers)):
-            noise.track_noise(state[0], get(powers, t), spread(0), t + 1)
+@numba.njit
+def _track(state, powers, masking):
+    for hop in range(len(powers)):
+        track_noise(state[0], get(powers, hop), get(masking, hop), hop + 1)
 
-    state, powers = zeros(1, noise.NOISE), np.random.default_rng(0).gamma(2, 0.5, (2000, 16))
+
+def estimate_db(powers, masking=0):
+    state = new_records(NoiseEstimate)
+    _track(state, powers.astype("f4"), (masking * np.ones_like(powers)).astype("f4"))
+    return 10 * np.log10(state[0].power.mean())
+
+
+def unit_noise(hops):
+    return np.random.default_rng(0).gamma(2, 0.5, (hops, 16))
+
+
+def test_the_estimate_is_the_mean_of_a_steady_noise_and_not_its_minimum():
+    assert estimate_db(unit_noise(1000)) == pytest.approx(0, abs=0.3)
+
+
+def test_loud_bursts_hardly_raise_the_estimate():
+    powers = unit_noise(2000)
     powers[np.arange(2000) % 400 > 250] *= 1000
-    run(state, powers.astype("f4"))
-    assert 10 * np.log10(state[0]["power"].mean()) == pytest.approx(0, abs=2)
+    assert estimate_db(powers) == pytest.approx(0, abs=1)
+
+
+def test_a_lasting_rise_is_followed_unless_it_is_known_to_be_echo():
+    echo = 100.0 * (np.arange(1500) >= 500)[:, None]
+    assert estimate_db(unit_noise(1500) + echo) == pytest.approx(20, abs=0.3)
+    assert estimate_db(unit_noise(1500) + echo, masking=echo) == pytest.approx(0, abs=0.5)

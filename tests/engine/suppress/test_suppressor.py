@@ -1,30 +1,63 @@
-"""The suppressor's kernels against plain NumPy statements of their maths."""
+"""The suppressor's kernels against plain NumPy statements of their maths, and its network against PyTorch's."""
 
 import numba
 import numpy as np
-from helpers import as_field, compiled, from_field, gaussian
+import pytest
+from helpers import as_field, compiled, from_field, gaussian, make_call
 from numpy.testing import assert_allclose
 
+from echocancel import EchoCanceller
 from echocancel.compiled.lanes import get, put, spread
-from echocancel.compiled.records import zeros
+from echocancel.compiled.records import new_records, zeros
 from echocancel.dsp import stft
 from echocancel.engine.linear.interface import Bands
 from echocancel.engine.suppress import comfort_noise, features, gains, network
 
 
-def forward(saved, steps):
+@pytest.fixture(scope="module")
+def call_inputs():
+    """The network's inputs as [step, input], from far-end single talk into double talk.
+
+    Random inputs will not do, as the trained network finds no voice in them.
+    """
+    call, steps = make_call(seconds=4, talk=((1, 4),), noise_db=-25), []
+    canceller, step = EchoCanceller(call.rate), call.rate // 100
+    for start in range(0, len(call.mic), step):
+        canceller.process(call.mic[start : start + step], call.far[start : start + step])
+        steps.append(canceller.state.suppressor.common[0].features.inputs.flatten())
+    return np.array(steps)
+
+
+def compiled_outputs(weights_file, steps):
+    weights, state, outputs = network.load_weights(weights_file), new_records(network.Network), []
+    for inputs in steps:
+        compiled(network.infer)(weights[0], state[0], inputs.reshape(-1, 16))
+        outputs.append(state[0].outputs.reshape(network.HEADS, -1).copy())
+    return np.array(outputs)
+
+
+def assert_same_outputs(outputs, wanted, atol):
+    """Both are [step, head, band]. Every head must vary by far more than the tolerance, clear of 0 and 1."""
+    for head in range(network.HEADS):
+        unclipped = wanted[:, head][(wanted[:, head] > 0.05) & (wanted[:, head] < 0.95)]
+        assert unclipped.size > 0.1 * wanted[:, head].size, head
+        assert unclipped.std() > 5 * atol, head
+        assert_allclose(outputs[:, head], wanted[:, head], atol=atol, err_msg=f"head {head}")
+
+
+def numpy_outputs(saved, steps):
     """Eqs. (1) to (5) of network.py, in float64."""
 
     def dense(name, x):
-        return saved[f"{name}_scale"] * (saved[name] @ x) + saved[f"{name}_bias"]
+        return saved[f"{name}_scale"] * (saved[name] @ x.clip(-15, 15)) + saved[f"{name}_bias"]
 
     def logistic(x):
         return 1 / (1 + np.exp(-x))
 
-    hidden = cell = np.zeros(network.HIDDEN)
-    for inputs in steps:
+    hidden = cell = np.zeros(network.LSTM_UNITS)
+    for inputs in steps.astype(float):
         summary = np.r_[inputs[:96], inputs[96:-16].reshape(-1, 2).mean(axis=1), inputs[-16:]]
-        i, f, g, o = np.split(dense("lstm", np.r_[dense("encoder", summary).clip(0, 15), hidden]), 4)
+        i, f, g, o = np.split(dense("lstm", np.r_[dense("encoder", summary).clip(0), hidden]), 4)
         cell = (logistic(f) * cell + logistic(i) * np.tanh(g)).clip(-30, 30)
         hidden = logistic(o) * np.tanh(cell)
         context = dense("decoder", hidden).reshape(-1, 96)
@@ -32,58 +65,106 @@ def forward(saved, steps):
         yield (1.04 * logistic(context[:3] + saved["head"] @ local) - 0.02).clip(0, 1)
 
 
-def test_the_compiled_network_is_the_saved_one():
-    state, steps = zeros(1, network.NETWORK), 0.5 * gaussian(60, 16 * features.INPUT_TILES).real
+def test_the_compiled_network_is_the_saved_one(call_inputs):
     with np.load(network.WEIGHTS_FILE, allow_pickle=False) as saved:
-        wanted = np.array(list(forward(dict(saved), steps)))
-    assert wanted.std() > 0.03
-    for inputs, answers in zip(steps.astype("f4"), wanted, strict=True):
-        compiled(network.infer)(network.load_weights()[0], state[0], inputs.reshape(-1, 16))
-        assert_allclose(state[0]["answers"].reshape(3, -1), answers, atol=0.02)
+        wanted = np.array(list(numpy_outputs(dict(saved), call_inputs)))
+    assert_same_outputs(compiled_outputs(network.WEIGHTS_FILE, call_inputs), wanted, atol=0.005)
     assert network.WEIGHTS_FILE.stat().st_size < 2e6
 
 
+def test_an_exported_pytorch_model_gives_the_same_outputs_when_compiled(call_inputs, tmp_path):
+    torch = pytest.importorskip("torch")
+    from training.model import Network, export
+
+    torch.manual_seed(0)
+    model, state = Network(), torch.zeros(1, 1, network.LSTM_UNITS)
+    with torch.no_grad(), torch.compiler.set_stance("force_eager"):
+        model.decoder.weight *= 5  # as initialised, the LSTM would hardly show in the outputs
+        wanted, _ = model(torch.from_numpy(call_inputs)[:, None], (state, state))
+    export(model, tmp_path / "weights.npz")
+    outputs = compiled_outputs(tmp_path / "weights.npz", call_inputs)
+    assert_same_outputs(outputs, wanted[:, 0].numpy().clip(0, 1), atol=0.01)
+
+
+def numpy_features(steps):
+    """The base-2 logarithms of the features, as [feature, band]."""
+
+    def by_band(powers):
+        return np.bincount(features.BAND_OF_BIN, powers)
+
+    tail = cross = echo_power = mean = floor = leakage = 0
+    for step, (mic, error, steady, far, *roots) in enumerate(steps, 1):
+        residual, clipped, path, last_lag = np.abs(roots) ** 2
+        logs = np.log(np.mean(np.abs([mic, far]) ** 2, axis=1))
+        if step == 1:
+            levels = logs
+        levels = levels + np.maximum(logs - levels, -1) * np.where(logs - levels > 2, 0.05, 0.01)
+        echo, power = mic - error, by_band(abs(error) ** 2)
+        tail = 0.85 * tail + 0.15 * last_lag
+        cross = 0.85 * cross + 0.15 * error * echo.conj()
+        echo_power = 0.85 * echo_power + 0.15 * abs(echo) ** 2
+        coherent = abs(cross / echo_power) ** 2 * (abs(echo) ** 2 + 0.3 * echo_power)
+        last_mean, mean = mean, mean + max(0.2, 1 / step) * (power - mean)
+        floor = mean if step < 4 else np.minimum(1.02 * floor, mean)
+        leaking = by_band(abs(echo) ** 2 + 0.5 * echo_power)
+        leakage += 0.04 * (np.log2(power / leaking) - leakage).clip(-4, 0.7) * leaking / (leaking + 30 * floor)
+        over_error = abs(mic) ** 2, abs(steady) ** 2, abs(echo) ** 2, residual + clipped, path + 0.1 * tail, coherent
+        ratios = [
+            100 * power / np.exp(levels[0]),
+            *(by_band(powers) / power + 1e-3 for powers in over_error),
+            30 * by_band(abs(far) ** 2) / np.exp(levels[1]) + 1e-5,
+            (2**leakage * leaking / power).clip(2**-12, 2**12),
+            power / floor + 1e-2,
+            power / (last_mean + 1e-3 * power),
+            power / np.convolve(power, [0.25, 0.25, 0, 0.25, 0.25], "same"),
+        ]
+        yield np.log2(np.minimum(ratios, 1e6))
+
+
 def test_the_features_are_log_ratios_of_band_powers():
-    state, bands, frames = zeros(1, features.FEATURES), zeros(10, Bands), stft.new_frames(80)
-    mic, error, far = gaussian(3, 10, 16)
-    bands["mic"], bands["error"], bands["doubt"] = as_field(mic), as_field(error), 0.3
-    frames.spectra[stft.FAR, :160] = 50 * far.ravel()
-    compiled(features.describe)(state[0], bands, frames)
-
-    def pooled(z):
-        return np.bincount(features.BAND_OF_BIN, abs(z.ravel()) ** 2)
-
-    echo = 1.075 * pooled(mic - error) / pooled(error)
-    for kind, ratio in {
-        features.ERROR: 100 * pooled(error) / np.mean(abs(mic) ** 2),
-        features.MIC: pooled(mic) / pooled(error) + 1e-3,
-        features.ECHO: pooled(mic - error) / pooled(error) + 1e-3,
-        features.DOUBT: 0.3 * pooled(np.ones(160)) / pooled(error) + 1e-3,
-        features.COHERENT: 1.045 * pooled(error) / pooled(error),  # one frame is always a multiple of another
-        features.LEAK: echo * 2 ** (0.04 * np.log2(1 / echo).clip(-4, 0.7) * echo / (echo + 30)),
-        features.PEAK: pooled(error) / np.convolve(pooled(error), [0.25, 0.25, 0, 0.25, 0.25], "same"),
-        features.PLAYED: 30 * pooled(far) / np.mean(abs(far) ** 2),
-    }.items():
-        assert_allclose(state[0]["inputs"][:-1].reshape(-1, 96)[kind] / features.UNIT, np.log2(ratio), atol=0.07)
+    state, bands, frames = new_records(features.Features), new_records(Bands, 10), stft.new_frames(80)
+    steps = gaussian(60, 8, 160) * np.exp(0.7 * gaussian(60, 8, 1, seed=1).real)
+    steps[30:, [0, 3]] *= 10  # the echo rises over the floor, so that the levels and the leakage move
+    wanted = np.array(list(numpy_features(steps)))
+    assert wanted.std(axis=(0, 2)).min() > 1
+    for spectra, logs in zip(steps.reshape(-1, 8, 10, 16), wanted, strict=True):
+        bands["mic"], bands["error"], bands["steady_error"] = as_field(spectra[:3])
+        frames.spectra[stft.FAR, :160] = spectra[3].ravel()
+        for name, roots in zip(("residual_echo", "clipped", "path_echo", "tail_echo"), spectra[4:], strict=True):
+            bands[f"{name}_power"] = abs(roots) ** 2
+        compiled(features.update_band_features)(state[0], bands, frames)
+        assert_allclose(6 * state[0].inputs[:-1].reshape(-1, 96), logs, atol=0.07)  # the kernel's log2 is rough
 
 
-def test_each_bin_gets_the_cube_of_its_bands_answer():
-    state, answers = zeros(1, gains.GAINS), np.random.default_rng(0).random((3, 96), np.float32)
-    compiled(gains.take_answers)(state[0], answers.reshape(3, -1, 16), np.ones((features.BIN_TILES, 16), "f4"))
-    bins = state[0]["bins"].reshape(3, -1)
-    assert_allclose(bins[:, :160], answers[:, features.BAND_OF_BIN] ** np.array([[3], [3], [1]]), rtol=1e-5)
-    assert_allclose(bins[:2, 160], np.mean(answers[:2, -16:] ** 3, axis=1), rtol=1e-5)
+@pytest.mark.parametrize("loud_where_kept", [False, True])
+def test_each_bin_gets_the_cube_of_its_bands_output(loud_where_kept):
+    state, outputs = new_records(gains.Gains), np.random.default_rng(0).random((3, 96), np.float32)
+    powers = (outputs[0] * outputs[1]) ** (1 if loud_where_kept else -1)
+    bin_powers = powers[features.BAND_OF_BIN].reshape(-1, 16)
+    compiled(gains.update_gains)(state[0], outputs.reshape(3, -1, 16), bin_powers)
+    bins = state[0].bins.reshape(3, -1)
+    assert_allclose(bins[:, :160], outputs[:, features.BAND_OF_BIN] ** np.array([[3], [3], [1]]), rtol=1e-5)
+    top = outputs[:2, -16:] ** 3
+    mean, weighted_mean = top.mean(axis=1), np.average(top, axis=1, weights=powers[-16:])
+    assert (abs(mean - weighted_mean) > 0.05).all()
+    assert_allclose(bins[:2, 160], mean if loud_where_kept else weighted_mean, rtol=1e-5)
 
 
-def test_noise_fills_what_the_gain_cuts():
+def test_comfort_noise_replaces_what_the_gain_removes():
     @numba.njit
-    def run(comfort, signals, gain, out):
-        error, hiss = get(signals, 0), get(signals, 1)
-        put(out, comfort_noise.cut_and_fill(comfort[0], error, get(gain), spread(0.5), comfort_noise.FILL, hiss))
+    def run(tile, signals, gain, out):
+        error, phasors = get(signals, 0), get(signals, 1)
+        put(out, comfort_noise.apply_gain_with_comfort_noise(tile[0], error, get(gain), spread(1.5), 1.1, phasors))
 
-    out, signals, gain = zeros((2, 16)), gaussian(2, 16), np.linspace(0, 1, 16, dtype="f4")
-    run(zeros(1, comfort_noise.COMFORT), as_field(signals), gain, out)
-    error, hiss = signals
-    kept_power, error_power = 0.3 * np.minimum(abs(gain * error) ** 2, 1.5), 0.2 * abs(error) ** 2
-    added = np.maximum(np.minimum(comfort_noise.FILL * 0.5, error_power) - kept_power, 0) * (1 - gain**2)
-    assert_allclose(from_field(out), gain * error + np.sqrt(added) * hiss, atol=1e-4)
+    tile, out, gain = new_records(comfort_noise.ComfortTile), zeros((2, 16)), np.linspace(0, 1, 16, dtype="f4")
+    kept_power = error_power = 0
+    cases = []
+    for signals in gaussian(40, 2, 16):
+        run(tile, as_field(signals), gain, out)
+        error, phasors = signals
+        kept_power = 0.7 * kept_power + 0.3 * np.minimum(abs(gain * error) ** 2, 3 * 1.5)
+        error_power = 0.8 * error_power + 0.2 * abs(error) ** 2
+        missing = np.maximum(1.1 * np.minimum(1.5, error_power / 0.8) - kept_power, 0) * (1 - gain**2)
+        assert_allclose(from_field(out), gain * error + np.sqrt(missing) * phasors, atol=1e-4)
+        cases.extend(np.select([missing == 0, error_power / 0.8 < 1.5], [0, 1], 2))
+    assert np.bincount(cases, minlength=3).min() > 20  # none; bounded by the error; bounded by the noise
