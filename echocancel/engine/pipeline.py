@@ -1,49 +1,75 @@
-"""The compiled pipeline for one mic channel: hop by hop through align, filter and suppress."""
+"""The compiled pipeline for one mic channel.
+
+In: blocks of the mic and the far end, of any length. Out: the mic without its echo.
+
+Samples go into delay lines. After each hop the stages run in this order: linear filter, monitor, delay estimator, delay
+controller, suppressor. Only what is removed is synthesised, by overlap-add, and it is taken from the delayed mic.
+
+A filter that restarts is taken back along the delay lines to learn from the past again. It works off that backlog over
+several hops, and removes nothing until it has caught up.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled.jit import Record, kernel, record, release_gil, take_gil
-from ..compiled.records import Records, new_records, zeros
+from ..compiled.jit import kernel, release_gil, take_gil
+from ..compiled.records import Record, Records, new_records, zeros
 from ..dsp.delay_line import cut, frame_start, mix, peak, store
-from ..dsp.stft import FAR, FAR_NOW, MIC, OVERLAP, SIDE, SPARE, Frames, new_frames, overlap_add, tile_count
+from ..dsp.stft import FAR, FAR_NOW, HOPS_PER_S, MIC, OVERLAP, SIDE, SPARE, Frames, new_frames, overlap_add, tile_count
 from ..filters.base import SampleFilter
 from ..samples import Floats
-from .delay import controller, estimator
+from .delay import controller, estimator, reacquisition
+from .delay.controller import CARRY_ON, MAX_REPLAY_HOPS, MOVE, RECALL, RESTART, Controller, Decision
+from .delay.estimate import SEARCH_LAGS
+from .delay.estimator import Estimator
 from .linear import monitor
 from .linear.interface import Bands, DelayLines, Filter, Link, pass_through
+from .linear.monitor import Monitor
 from .linear.per_sample import INNER_HOP, new_sampled
 from .linear.subband.filter import new_subband
 from .reports import DelayReport, FilterReport
 from .suppress import Suppressor, new_suppressor, suppress
 
-PRIME_HOPS = 48  # of far end, which a filter must hold before it can learn
-AUDIBLE_HOPS = estimator.SEARCH_LAGS + 100  # the longest delay, and then a room's ringing
-TAPE_HOPS = estimator.SEARCH_LAGS + controller.REPLAY_HOPS + PRIME_HOPS + 4 * OVERLAP
+PRIME_S = 0.24  # of far end, which a filter must hold before it can learn
+REVERBERATION_S = 0.5  # for which a room may ring on, after the longest delay
+AUDIBLE_SHARE = 3e-4  # of the far end's peak (-70 dB); anything fainter is taken to make no echo
+UNFILTERED_ECHO_SHARE = 3.0  # of the mic's power, given as residual echo while the filter has no results: errs high
+# The most hops that a filter learns from on one hop. More catches up sooner, and makes the longest call longer.
+SUBBAND_CATCH_UP_HOPS, PER_SAMPLE_CATCH_UP_HOPS = 24, 6
+LONG_BLOCK_S = 0.2  # a longer block cannot be an audio callback's, and releases the GIL
 
-CORE = record(
-    search=estimator.SEARCH,
-    steering=controller.STEERING,
-    monitor=monitor.MONITOR,
-    link=Link,
-    delay_report=DelayReport,
-    filter_report=FilterReport,
-    catch_up_hops=np.int64,  # replayed on each hop, so that no one call takes long
-    lookahead=np.int64,  # samples by which the hops are held back, for a filter that lowers the rate
-    is_direct=np.bool_,  # the output is a per-sample filter's own, with no latency
-    bypass=np.bool_,
-    position=np.int64,  # on the lines
-    started=np.bool_,
-    backlog_hops=np.int64,  # by which the filter is behind
-)
+PRIME_HOPS = round(PRIME_S * HOPS_PER_S)
+AUDIBLE_HOPS = SEARCH_LAGS + round(REVERBERATION_S * HOPS_PER_S)
+LONG_BLOCK_HOPS = round(LONG_BLOCK_S * HOPS_PER_S)
+MARGIN_HOPS = 4 * OVERLAP  # for the frame itself, and the lookahead
+DELAY_LINE_HOPS = SEARCH_LAGS + MAX_REPLAY_HOPS + PRIME_HOPS + MARGIN_HOPS
+
+
+class Control(Record):
+    """The stages that supervise the filter, the records that pass between stages, and the pipeline's own counters."""
+
+    estimator: Estimator
+    controller: Controller
+    monitor: Monitor
+    link: Link
+    delay_report: DelayReport
+    filter_report: FilterReport
+    decision: Decision
+    catch_up_hops: int
+    lookahead_samples: int  # by which the hops are held back, for a filter that lowers the rate
+    is_direct: bool  # the output is a per-sample filter's own, with no latency
+    is_bypassed: bool
+    position: int  # of the next sample on the delay lines
+    has_started: bool
+    backlog_hops: int  # by which the filter is behind
 
 
 class Pipeline(NamedTuple):
-    core: Records
+    control: Records[Control]
     lines: DelayLines
     removed: Floats  # what to take from the mic; where that is nothing, the mic passes to the bit
-    mixed: Floats
+    mixed: Floats  # scratch: the mean and the half difference of a hop of the far end's channels
     frames: Frames
     bands: Records[Bands]
     filter: Filter
@@ -54,89 +80,94 @@ def new_pipeline(
     hop: int, per_sample: SampleFilter | None, far_channels: int, *, suppress: bool, denoise: bool
 ) -> Pipeline:
     """With no per-sample filter, the subband one."""
-    core = zeros(1, CORE)
-    core["catch_up_hops"] = 6 if per_sample else 24
-    core["lookahead"] = hop * bool(per_sample and hop > INNER_HOP)
-    core["is_direct"] = bool(per_sample and hop <= INNER_HOP and not suppress)
-    filter = new_sampled(hop, TAPE_HOPS, per_sample) if per_sample else new_subband(hop, far_channels > 1, suppress)
-    length = (TAPE_HOPS + OVERLAP) * hop
-    lines = DelayLines(zeros(length), zeros(length), zeros(length * (far_channels > 1)), zeros(hop))
+    control = new_records(Control)
+    control[0].catch_up_hops = PER_SAMPLE_CATCH_UP_HOPS if per_sample else SUBBAND_CATCH_UP_HOPS
+    control[0].lookahead_samples = hop * bool(per_sample and hop > INNER_HOP)
+    control[0].is_direct = bool(per_sample and hop <= INNER_HOP and not suppress)
+    is_stereo, length = far_channels > 1, (DELAY_LINE_HOPS + OVERLAP) * hop
+    filter = new_sampled(hop, DELAY_LINE_HOPS, per_sample) if per_sample else new_subband(hop, is_stereo, suppress)
+    lines = DelayLines(zeros(length), zeros(length), zeros(length * is_stereo), zeros(hop))
     removed, bands = zeros((OVERLAP + 1) * hop), new_records(Bands, tile_count(hop))
     suppressor = new_suppressor(hop, suppress=suppress, denoise=denoise)
-    return Pipeline(core, lines, removed, zeros((2, hop)), new_frames(hop), bands, filter, suppressor)
+    return Pipeline(control, lines, removed, zeros((2, hop)), new_frames(hop), bands, filter, suppressor)
 
 
 def latency_of(state: Pipeline) -> int:
-    return latency(state.core[0], len(state.frames.window))
+    """In samples."""
+    return int(latency_samples(state.control[0], len(state.frames.window)))
 
 
 def echo_delay(state: Pipeline) -> float | None:
     """Samples from the far end to the peak of its echo, if one has been found."""
-    core, hop = state.core[0], len(state.frames.window) // OVERLAP
-    if not core["steering"]["found"]:
+    control, hop = state.control[0], len(state.frames.window) // OVERLAP
+    if not control.delay_report.echo_found:
         return None
-    return float(core["link"]["delay"] + core["steering"]["anchor"] + hop * estimator.peak_offset_hops(core["search"]))
+    signature_delay = controller.signature_delay_samples(control.controller, control.link)
+    return float(signature_delay + hop * reacquisition.peak_offset_hops(control.estimator))
 
 
 def drift(state: Pipeline) -> float:
-    return float(state.core["link"]["drift"][0])
+    """Seconds of delay gained a second."""
+    return float(state.control[0].link.drift)
 
 
 def shift_delay(state: Pipeline, samples: int) -> None:
-    link, search = state.core["link"], state.core["search"]
-    link["delay"] = np.maximum(link["delay"] + samples, 0)
-    search["cross"] = search["far"] = search["chance"] = search["wins"] = 0
+    """The far end will from now on be fed so many samples earlier."""
+    control = state.control[0]
+    controller.shift_delay(control.link, samples)
+    estimator.forget_far_end(control.estimator)
 
 
 def is_bypassed(state: Pipeline) -> bool:
-    return bool(state.core["bypass"][0])
+    return bool(state.control[0].is_bypassed)
 
 
 def set_bypass(state: Pipeline, bypass: bool) -> None:
-    state.core["bypass"] = bypass
+    state.control[0].is_bypassed = bypass
 
 
 def freeze(state: Pipeline, is_frozen: bool) -> None:
-    state.core["link"]["is_frozen"] = is_frozen
+    state.control[0].link.is_frozen = is_frozen
 
 
 def expect_echo(state: Pipeline) -> None:
-    state.core["steering"]["patience_hops"] = controller.TRUST_HOPS
+    control = state.control[0]
+    controller.expect_echo(control.controller, control.delay_report)
 
 
 @kernel
-def latency(core: Record, frame_length: int) -> int:
-    """In samples."""
-    return 0 if core["is_direct"] else frame_length + int(core["lookahead"])
+def latency_samples(control: Control, frame_length: int) -> int:
+    return 0 if control.is_direct else frame_length + control.lookahead_samples
 
 
 @kernel
 def process(state: Pipeline, mic: Floats, far: Floats, out: Floats) -> None:
     """`far` is [frame, channel]. `out` lags `mic` by the latency, and may be the same array."""
-    core, length, done = state.core[0], len(state.frames.window), 0
+    control, length, done = state.control[0], len(state.frames.window), 0
+    hop = length // OVERLAP
     # An audio callback must keep the GIL, as it can take milliseconds to get back; a long block must share it.
-    is_long = len(mic) > 10 * length
+    is_long = len(mic) > LONG_BLOCK_HOPS * hop
     if is_long:
         thread = release_gil()
-    hop, link = length // OVERLAP, core.link
     while done < len(mic):
-        position = core.position
+        position = control.position
         end = min(done + hop - position % hop, len(mic))
         store(mic[done:end], state.lines.mic, position, length)
         store_far(far[done:end], state.mixed, state.lines, position, length)
-        heard = state.lines.mic[frame_start(state.lines.mic, position + length - latency(core, length), length) :]
-        removed, ready, share = state.removed[position % hop :], out[done:end], np.float32(1)
-        if core.is_direct:
+        mic_end = position + length - latency_samples(control, length)
+        delayed_mic = state.lines.mic[frame_start(state.lines.mic, mic_end, length) :]
+        removed, piece, share = state.removed[position % hop :], out[done:end], np.float32(1)
+        if control.is_direct:
             removed, share = state.lines.echo[position % hop :], np.float32(0)
-            if not core.backlog_hops:
-                state.filter.flow(link, state.lines, position + len(ready))
-                share = np.float32(core.steering.patience_hops > 0)
-        share *= np.float32(not core.bypass)
-        for i in range(len(ready)):
-            ready[i] = heard[i] - share * removed[i]
-        core.position, done = (position + len(ready)) % (TAPE_HOPS * hop), end
-        if core.position % hop == 0:
-            note_peaks(link, state.lines, position + len(ready) - hop, position + len(ready))
+            if not control.backlog_hops:
+                state.filter.flow(control.link, state.lines, position + len(piece))
+                share = np.float32(control.delay_report.expects_echo)
+        share *= np.float32(not control.is_bypassed)
+        for i in range(len(piece)):
+            piece[i] = delayed_mic[i] - share * removed[i]
+        control.position, done = (position + len(piece)) % (DELAY_LINE_HOPS * hop), end
+        if control.position % hop == 0:
+            measure_peaks(control.link, state.lines, position + len(piece) - hop, position + len(piece))
             run_hop(state)
     if is_long:
         take_gil(thread)
@@ -153,60 +184,83 @@ def store_far(far: Floats, mixed: Floats, lines: DelayLines, position: int, fram
 
 
 @kernel
-def note_peaks(link: Link, lines: DelayLines, start: int, end: int) -> None:
+def measure_peaks(link: Link, lines: DelayLines, start: int, end: int) -> None:
     far_peak = max(peak(lines.far[start:end]), peak(lines.side[start:end]) if len(lines.side) else 0)
     link.mic_peak, link.far_peak = max(link.mic_peak, peak(lines.mic[start:end])), max(link.far_peak, far_peak)
-    is_audible = far_peak > 3e-4 * min(link.far_peak, 1)
+    is_audible = far_peak > AUDIBLE_SHARE * min(link.far_peak, 1)
     link.audible_hops = AUDIBLE_HOPS if is_audible else max(link.audible_hops - 1, 0)
 
 
 @kernel
 def run_hop(state: Pipeline) -> None:
-    core, frames, bands = state.core[0], state.frames, state.bands
-    steering, link = core.steering, core.link
-    action = controller.CARRY_ON
-    if not (run_filter(core, state.filter, state.lines, frames, bands) and monitor.is_sane(bands)):
-        if link.learns and not core.backlog_hops:
-            action, steering.replay_hops = controller.RESTART, 0
-        cut(state.lines.mic, core.position - core.lookahead, frames.window, frames.samples[MIC])
-        pass_through(frames, bands, 3.0)
-    monitor.judge(core.monitor, bands)
-    monitor.limit(core.monitor, bands)
-    link.is_cancelling, link.is_settled = core.monitor.is_cancelling, controller.is_settled(steering, core.monitor)
-    searched = estimator.listen(core.search, frames, link.is_settled, link.is_frozen)
-    if link.learns and not core.backlog_hops and action == controller.CARRY_ON and not link.is_frozen:
-        action = controller.steer(steering, core.search, searched, core.monitor, link, frames)
-    if action == controller.RESTART or not core.started:
-        state.filter.restart()
-    elif action == controller.RECALL:
-        state.filter.recall()
-    if action != controller.CARRY_ON:
-        core.backlog_hops = steering.replay_hops + PRIME_HOPS
-    core.started = True
-    controller.publish(steering, core.search, core.delay_report)
-    monitor.publish(core.monitor, core.filter_report)
-    removes = suppress(
-        state.suppressor, core.delay_report, core.filter_report, link.audible_hops > 0, bands, frames, SPARE
-    )
+    control, frames, bands = state.control[0], state.frames, state.bands
+    link, decision, filter_report = control.link, control.decision, control.filter_report
+    controller.carry_on(decision)
+    has_results = run_filter(control, state.filter, state.lines, frames, bands)
+    if has_results and monitor.has_diverged(bands):
+        has_results = False
+        controller.restart(decision)
+    if not has_results:
+        cut(state.lines.mic, control.position - control.lookahead_samples, frames.window, frames.samples[MIC])
+        pass_through(frames, bands, UNFILTERED_ECHO_SHARE)
+
+    monitor.update(control.monitor, bands, filter_report)
+    link.is_cancelling = filter_report.is_cancelling
+    link.is_settled = controller.is_settled(control.controller, filter_report)
+    estimator.update(control.estimator, frames, link.is_settled, link.is_frozen)
+    if has_results and not link.is_frozen:
+        control_delay(control, frames)
+    apply_decision(control, state.filter)
+    controller.publish(control.controller, control.estimator.estimate, control.delay_report)
+
+    far_is_audible = link.audible_hops > 0
+    removes = suppress(state.suppressor, control.delay_report, filter_report, far_is_audible, bands, frames, SPARE)
     overlap_add(frames, SPARE, state.removed, not removes)
 
 
 @kernel
-def run_filter(core: Record, filter: Filter, lines: DelayLines, frames: Frames, bands: Records[Bands]) -> bool:
+def run_filter(control: Control, filter: Filter, lines: DelayLines, frames: Frames, bands: Records[Bands]) -> bool:
     """Step through this hop and some of any backlog. Return whether `bands` holds this hop's results."""
-    hop, link, replay_hops = len(frames.window) // OVERLAP, core.link, core.steering.replay_hops
-    cut(lines.far, core.position - core.lookahead, frames.window, frames.samples[FAR_NOW])
-    core.backlog_hops += 1
-    learned = 0
-    while core.backlog_hops and learned < core.catch_up_hops:
-        core.backlog_hops -= 1
-        link.delay = min(link.delay, estimator.SEARCH_LAGS * hop)
-        end = core.position - core.lookahead - core.backlog_hops * hop
+    hop, link, now = len(frames.window) // OVERLAP, control.link, control.position - control.lookahead_samples
+    cut(lines.far, now, frames.window, frames.samples[FAR_NOW])
+    control.backlog_hops += 1
+    learned_hops = 0
+    while control.backlog_hops and learned_hops < control.catch_up_hops:
+        control.backlog_hops -= 1
+        link.delay = min(link.delay, SEARCH_LAGS * hop)
+        end = now - control.backlog_hops * hop
         mic_is_on = cut(lines.mic, end, frames.window, frames.samples[MIC])
         cut(lines.far, end - link.delay, frames.window, frames.samples[FAR])
         if len(lines.side):
             link.has_side = cut(lines.side, end - link.delay, frames.window, frames.samples[SIDE])
-        link.learns = core.started and mic_is_on and core.backlog_hops <= replay_hops
+        link.learns = control.has_started and mic_is_on and control.backlog_hops <= control.decision.replay_hops
         filter.step(link, lines, end, frames, bands)
-        learned += link.learns
-    return bool(link.learns and not core.backlog_hops)
+        learned_hops += link.learns
+    return bool(link.learns and not control.backlog_hops)
+
+
+@kernel
+def control_delay(control: Control, frames: Frames) -> None:
+    """Run the delay controller, with the matched filter if it asks for that."""
+    link, report, hop = control.link, control.filter_report, len(frames.window) // OVERLAP
+    if controller.observe(control.controller, controller.measure_far_power(frames), report, link):
+        old_delay_samples = controller.signature_delay_samples(control.controller, link)
+        reacquisition.match(control.estimator, frames, SPARE, old_delay_samples)
+    controller.decide(control.controller, control.estimator.estimate, report, link, hop, control.decision)
+
+
+@kernel
+def apply_decision(control: Control, filter: Filter) -> None:
+    decision = control.decision
+    if decision.saves_signature:
+        reacquisition.save_signature(control.estimator)
+    if decision.action == MOVE:
+        estimator.reset_repeats(control.estimator)
+    if decision.action == RECALL:
+        estimator.reset_correlation(control.estimator)
+        filter.recall()
+    elif decision.action in (RESTART, MOVE) or not control.has_started:
+        filter.restart()
+    if decision.action != CARRY_ON:
+        control.backlog_hops = decision.replay_hops + PRIME_HOPS
+    control.has_started = True

@@ -1,140 +1,293 @@
-"""Decide, from the searches and the monitor, when the filter must move, start again or stand aside."""
+"""The delay controller: decide where the linear filter sits, when it starts again, and whether there is an echo at all.
 
-import numpy as np
+In: a `DelayEstimate`, the monitor's `FilterReport` and the far end's power. Out: the bulk delay in the `Link`, a
+`Decision` for the pipeline, and a `DelayReport` for the suppressor. On each hop, call `observe` and then `decide`.
 
-from ...compiled.jit import TINY, Record, kernel, record
+It is a set of rules, not a published method. Its place is that of the render delay controller in WebRTC's AEC3.
+"""
+
+from ...compiled.jit import TINY, kernel
 from ...compiled.lanes import WIDTH, power, read, spread, total
-from ...dsp.stft import FAR_NOW, HOPS_PER_S, OVERLAP, SPARE, SPEECH_TILES, Frames
+from ...compiled.records import Record
+from ...dsp.stft import FAR_NOW, HOPS_PER_S, SPEECH_TILES, Frames
 from ..linear.interface import Link
-from ..reports import DelayReport
-from . import estimator
-from .estimator import SEARCH_LAGS
+from ..reports import DelayReport, FilterReport
+from .estimate import SEARCH_LAGS, DelayEstimate
 
-CARRY_ON, RESTART, RECALL = range(3)
-LEAD_HOPS = 4  # of path kept ahead of the peak: a frame smears each echo over its neighbours
-REPLAY_HOPS = 160  # the most that a restarted filter learns from again
-GRACE_HOPS = 300  # of far end, for which an echo is assumed
-TRUST_HOPS = 2000  # of far end, for which an echo that was found is still believed in
-HUNT_HOPS = 120
-STUCK_SEARCHES = 150
+# Levels.
+FAR_POWER_RATE = 0.3  # per hop: about 15 ms
+MEAN_FAR_POWER_RATE = 0.02  # per hop: about 250 ms
+SILENT_POWER = 1e4 * TINY  # clear of the floor that the smoothed powers decay to
+ACTIVE_FAR_SHARE = 0.01  # of the far end's peak squared; above it the far end is playing, and the hangover runs down
+MIC_PEAK_DECAY = 0.9998  # per hop: about 25 s
+FAR_PEAK_DECAY = 0.9995  # per hop of cancelling: about 10 s
+OVERLOAD_PEAK_DECAY = 0.97  # per hop: about 160 ms, for a peak beyond full scale
+OVERLOAD_WAIT_S = 1.5  # without cancelling, after which such a peak is taken for a bang
 
-STEERING = record(
-    found=np.bool_,
-    patience_hops=np.int64,  # at zero there is no echo, and the mic passes untouched
-    anchor=np.int64,  # samples from the bulk delay to the signature's frame
-    replay_hops=np.int64,
-    age_hops=np.int64,  # since what the filter has learned from began
-    bad_hops=np.int64,  # since the filter last cancelled
-    proven_hops=np.int64,
-    hunt_hops=np.int64,
-    may_hunt=np.bool_,
-    stuck_searches=np.int64,
-    far_power=np.float64,
-    far_mean=np.float64,
-    start_power=np.float64,  # the far end's, when the filter started
-)
+# The hangover: seconds of active far end for which an echo is still expected. Longer rides out more double talk, and
+# leaves the suppressor at work for longer after headphones are plugged in.
+ASSUMED_HANGOVER_S = 1.5  # with no clear peak: time for one to show
+FOUND_HANGOVER_S = 10.0  # after a clear peak
+REMOVING_ERROR_SHARE = 0.6  # of the mic's power (2 dB); a smaller error shows an echo even without a peak
+STARTUP_S = 0.5  # a younger filter's results are no such evidence, and the far end's initial power is being measured
+
+# Placing the filter at a peak.
+MIN_PEAK_REPEATS = 4  # more would lock later, and fewer more often by chance
+LEAD_S = 0.02  # of path kept ahead of the peak: a frame smears each echo over its neighbours
+COVERED_BEFORE_S, COVERED_AFTER_S = 0.005, 0.01  # a peak this near to its intended place needs no move
+MOVE_SCORE_RATIO = 1.3  # hysteresis: a peak elsewhere must be this many times the best covered score
+MAX_REPLAY_S = 0.8  # of past audio that a moved filter learns from: the estimator's memory
+LOST_S = 0.1  # a filter that has not cancelled for longer is taken to have lost the echo at that time
+MIN_REPLAY_S = 0.2  # after such a loss. More converges further, and risks audio that had the old delay.
+
+# A stuck filter removes nothing, although the far end is loud and the estimator sees its echo.
+STUCK_ESTIMATES = 150  # 3 s at the estimator's usual stride. Fewer would restart more filters in double talk.
+STUCK_ERROR_SHARE = 0.9  # of the mic's power (0.5 dB)
+LOUD_MEAN_SHARE, LOUD_PEAK_SHARE = 0.3, 1e-3  # a loud far end exceeds these shares of its mean power and peak squared
+
+# Reacquisition.
+LOST_OVERESTIMATE, LOST_ERROR_SHARE = 0.3, 0.5  # both are exceeded when the echo estimate stops matching the mic
+REACQUISITION_S = 0.6  # after this, a new delay is left to the estimator
+MATCH_INTERVAL_S = 0.015  # the matched filter costs an inverse FFT for every lag
+MIN_MATCH_FIT = 0.5  # lower would fire sooner, and more often by chance
+MATCH_FIT_MARGIN = 0.2  # over the fit at the old delay, as a held vowel also fits one pitch period away
+RECALL_REPLAY_S = 0.02  # a recalled path has little to learn
+
+# The far end's real start.
+ONSET_POWER_RATIO = 30  # 15 dB over its initial power
+PROVEN_S = 0.2  # a filter that has cancelled for this long has learned a real echo, and is kept
+
+# A settled filter lets the estimator and the filter do less work.
+SETTLED_S = 1.0  # of cancelling
+SETTLED_OVERESTIMATE = 0.2  # either way
+
+OVERLOAD_WAIT_HOPS = round(OVERLOAD_WAIT_S * HOPS_PER_S)
+ASSUMED_HANGOVER_HOPS = round(ASSUMED_HANGOVER_S * HOPS_PER_S)
+FOUND_HANGOVER_HOPS = round(FOUND_HANGOVER_S * HOPS_PER_S)
+STARTUP_HOPS = round(STARTUP_S * HOPS_PER_S)
+LEAD_HOPS = round(LEAD_S * HOPS_PER_S)
+FIRST_COVERED_LAG = LEAD_HOPS - round(COVERED_BEFORE_S * HOPS_PER_S)
+LAST_COVERED_LAG = LEAD_HOPS + round(COVERED_AFTER_S * HOPS_PER_S)
+MAX_REPLAY_HOPS = round(MAX_REPLAY_S * HOPS_PER_S)
+LOST_HOPS = round(LOST_S * HOPS_PER_S)
+MIN_REPLAY_HOPS = round(MIN_REPLAY_S * HOPS_PER_S)
+REACQUISITION_HOPS = round(REACQUISITION_S * HOPS_PER_S)
+MATCH_INTERVAL_HOPS = round(MATCH_INTERVAL_S * HOPS_PER_S)
+RECALL_REPLAY_HOPS = round(RECALL_REPLAY_S * HOPS_PER_S)
+PROVEN_HOPS = round(PROVEN_S * HOPS_PER_S)
+SETTLED_HOPS = round(SETTLED_S * HOPS_PER_S)
+
+CARRY_ON = 0
+RESTART = 1  # forget the path, and keep the delay
+MOVE = 2  # forget the path, and start at the estimator's peak
+RECALL = 3  # take the last good path to the matched filter's delay
+
+
+class Decision(Record):
+    """What the pipeline must do after this hop."""
+
+    action: int
+    replay_hops: int  # of past audio, to learn from again after the latest action other than CARRY_ON
+    saves_signature: bool  # the estimator's peak is the echo that the filter has
+
+
+class Controller(Record):
+    echo_found: bool
+    hangover_hops: int  # at zero no echo is expected, and the mic passes untouched
+    signature_offset_samples: int  # from the bulk delay to the lag at which the signature was saved
+    filter_age_hops: int  # of the oldest audio that the filter has learned from
+    since_cancelling_hops: int
+    proven_hops: int  # for which the filter has cancelled the echo that was found
+    reacquisition_hops: int  # that are left; zero unless the echo has just been lost
+    is_locked: bool  # the filter has cancelled the echo that was found, and has not lost it since
+    stuck_estimates: int
+    far_power: float
+    mean_far_power: float
+    initial_far_power: float  # when the filter started
 
 
 @kernel
-def steer(steering: Record, search: Record, searched: bool, monitor: Record, link: Link, frames: Frames) -> int:
-    """Set `link.delay`, and return what the filter must do about it."""
-    take_stock(steering, monitor, link, frames)
-    if steering.hunt_hops and hunt(steering, search, link, frames):
-        return RECALL
-    if searched and search.wins >= 4 and place(steering, search, monitor, link, frames):
-        return RESTART
-    # What the filter made of hiss or a click, before the far end really began, is worthless.
-    if steering.proven_hops < 40 and steering.far_power > 30 * steering.start_power + 1e4 * TINY:
-        steering.start_power, steering.patience_hops, steering.found = steering.far_power, GRACE_HOPS, False
-        steering.age_hops = steering.replay_hops = 0
-        return RESTART
-    return CARRY_ON
-
-
-@kernel
-def is_settled(steering: Record, monitor: Record) -> bool:
-    return bool(steering.proven_hops > 200 and steering.may_hunt and abs(monitor.overestimate) < 0.2)
-
-
-@kernel
-def take_stock(steering: Record, monitor: Record, link: Link, frames: Frames) -> None:
+def measure_far_power(frames: Frames) -> float:
+    """As it is played, up to 4 kHz."""
     far_power = spread(TINY)
-    for t in range(SPEECH_TILES):
-        far_power += power(read(frames.spectra, FAR_NOW, t * WIDTH))
-    steering.far_power += 0.3 * (total(far_power) - steering.far_power)
-    if steering.age_hops < 100:
-        steering.start_power = max(steering.start_power, min(steering.far_mean, steering.far_power))
-    steering.far_mean += 0.02 * (steering.far_power - steering.far_mean)
-    far_is_active = steering.far_power > 0.01 * link.far_peak**2 + 1e4 * TINY
+    for tile in range(SPEECH_TILES):
+        far_power += power(read(frames.spectra, FAR_NOW, tile * WIDTH))
+    return float(total(far_power))
 
-    steering.age_hops += 1
-    steering.bad_hops += 1
-    steering.patience_hops = max(steering.patience_hops - far_is_active, 0)
-    link.mic_peak *= 0.9998
+
+@kernel
+def observe(controller: Controller, far_power: float, monitor: FilterReport, link: Link) -> bool:
+    """Take in a hop. Return whether the matched filter must run before `decide`."""
+    smooth_far_power(controller, far_power)
+    far_is_active = controller.far_power > ACTIVE_FAR_SHARE * link.far_peak**2 + SILENT_POWER
+    count_cancelling(controller, monitor)
+    decay_peaks(controller, monitor, link)
+    update_hangover(controller, monitor, far_is_active)
+    return schedule_match(controller, monitor)
+
+
+@kernel
+def smooth_far_power(controller: Controller, far_power: float) -> None:
+    controller.far_power += FAR_POWER_RATE * (far_power - controller.far_power)
+    if controller.filter_age_hops < STARTUP_HOPS:
+        sustained_power = min(controller.mean_far_power, controller.far_power)
+        controller.initial_far_power = max(controller.initial_far_power, sustained_power)
+    controller.mean_far_power += MEAN_FAR_POWER_RATE * (controller.far_power - controller.mean_far_power)
+
+
+@kernel
+def count_cancelling(controller: Controller, monitor: FilterReport) -> None:
+    controller.filter_age_hops += 1
+    controller.since_cancelling_hops += 1
     if monitor.is_cancelling:
-        steering.bad_hops = steering.hunt_hops = steering.stuck_searches = 0
-        steering.proven_hops += steering.found
-        steering.may_hunt = steering.found
-        link.far_peak *= 0.9995  # only now: in a long silence, hiss must not become the measure of the far end
-    elif steering.bad_hops > GRACE_HOPS and link.far_peak > 1:  # a bang beyond full scale is no measure either
-        link.far_peak *= 0.97
+        controller.since_cancelling_hops = controller.reacquisition_hops = controller.stuck_estimates = 0
+        controller.proven_hops += controller.echo_found
+        controller.is_locked = controller.echo_found
+
+
+@kernel
+def decay_peaks(controller: Controller, monitor: FilterReport, link: Link) -> None:
+    """The far end's peak is its reference level. Neither the noise in a long pause nor a bang may become that."""
+    link.mic_peak *= MIC_PEAK_DECAY
+    if monitor.is_cancelling:
+        link.far_peak *= FAR_PEAK_DECAY
+    elif controller.since_cancelling_hops > OVERLOAD_WAIT_HOPS and link.far_peak > 1:
+        link.far_peak *= OVERLOAD_PEAK_DECAY
+
+
+@kernel
+def update_hangover(controller: Controller, monitor: FilterReport, far_is_active: bool) -> None:
+    controller.hangover_hops = max(controller.hangover_hops - far_is_active, 0)
     # Tones, and faint echo under a loud voice, can be cancelled without ever showing a delay.
-    if steering.age_hops > 100 and monitor.error_power < 0.6 * monitor.mic_power:
-        steering.patience_hops = max(steering.patience_hops, GRACE_HOPS)
-    if steering.patience_hops == 0:
-        steering.found, steering.proven_hops = False, 0
-    if steering.may_hunt and monitor.overestimate > 0.3 and monitor.error_power > 0.5 * monitor.mic_power:
-        steering.may_hunt, steering.hunt_hops = False, HUNT_HOPS
+    if controller.filter_age_hops > STARTUP_HOPS and monitor.error_power < REMOVING_ERROR_SHARE * monitor.mic_power:
+        controller.hangover_hops = max(controller.hangover_hops, ASSUMED_HANGOVER_HOPS)
+    if controller.hangover_hops == 0:
+        controller.echo_found, controller.proven_hops = False, 0
 
 
 @kernel
-def hunt(steering: Record, search: Record, link: Link, frames: Frames) -> bool:
-    """The filter has just lost the echo: see whether the same echo is at another delay."""
-    steering.hunt_hops -= 1
-    if steering.hunt_hops % 3:
+def schedule_match(controller: Controller, monitor: FilterReport) -> bool:
+    """Begin reacquisition when a locked filter loses the echo. Return whether the matched filter is due."""
+    is_lost = monitor.overestimate > LOST_OVERESTIMATE and monitor.error_power > LOST_ERROR_SHARE * monitor.mic_power
+    if controller.is_locked and is_lost:
+        controller.is_locked, controller.reacquisition_hops = False, REACQUISITION_HOPS
+    if controller.reacquisition_hops == 0:
         return False
-    delay, fit, held = estimator.match(search, frames, SPARE, link.delay + steering.anchor)
-    if fit < max(0.5, held + 0.2):  # a held vowel also fits one pitch period away
-        return False
-    link.delay = max(delay - steering.anchor, 0)
-    steering.hunt_hops, steering.may_hunt, steering.replay_hops = 0, True, 4
-    estimator.clear(search)
-    return True
+    controller.reacquisition_hops -= 1
+    return controller.reacquisition_hops % MATCH_INTERVAL_HOPS == 0
 
 
 @kernel
-def place(steering: Record, search: Record, monitor: Record, link: Link, frames: Frames) -> bool:
-    """The search has a clear peak: start again there, unless the filter already has it in hand."""
-    hop = len(frames.window) // OVERLAP
-    covered = 0.0
-    first = link.delay // hop
-    for lag in range(first + (LEAD_HOPS - 1) * (link.delay > hop // 2), min(first + LEAD_HOPS + 3, SEARCH_LAGS)):
-        covered = max(covered, search.score[lag])
-    steering.patience_hops = TRUST_HOPS
-    # The search also hears the echo of hiss, far under the noise, where no filter can be expected to remove anything.
-    far_is_loud = steering.far_power > max(0.3 * steering.far_mean, 1e-3 * link.far_peak**2)
-    steering.stuck_searches += far_is_loud and monitor.error_power > 0.9 * monitor.mic_power
-    move = not steering.found or search.score[search.peak_lag] > 1.3 * covered
-    move |= steering.stuck_searches > STUCK_SEARCHES
-    if move:
-        steering.replay_hops = min(steering.age_hops, REPLAY_HOPS)
-        if steering.found and steering.bad_hops > 20:  # what came before the trouble had another delay
-            steering.replay_hops = min(steering.replay_hops, max(steering.bad_hops, 40))
-        link.delay = max(search.peak_lag - LEAD_HOPS, 0) * hop
-        link.peak_offset = search.peak_lag * hop - link.delay
-        steering.found, steering.may_hunt, steering.age_hops = True, False, steering.replay_hops
-        steering.stuck_searches = steering.hunt_hops = search.wins = 0
-    if move or monitor.is_cancelling:
-        steering.anchor = search.peak_lag * hop - link.delay
-        estimator.keep_signature(search)
-    return bool(move)
+def decide(
+    controller: Controller, estimate: DelayEstimate, monitor: FilterReport, link: Link, hop: int, decision: Decision
+) -> None:
+    """Fill in `decision`, and set `link.delay`. `hop` is in samples."""
+    carry_on(decision)
+    if estimate.has_match and estimate.match_fit >= max(MIN_MATCH_FIT, estimate.old_delay_fit + MATCH_FIT_MARGIN):
+        recall_at_match(controller, estimate, link, decision)
+    elif estimate.is_new and estimate.peak_repeats >= MIN_PEAK_REPEATS:
+        follow_peak(controller, estimate, monitor, link, hop, decision)
+    if decision.action == CARRY_ON and far_end_has_begun(controller):
+        # What the filter learned from noise or a click, before the far end really began, is worthless.
+        controller.initial_far_power, controller.hangover_hops = controller.far_power, ASSUMED_HANGOVER_HOPS
+        controller.echo_found, controller.filter_age_hops = False, 0
+        restart(decision)
 
 
 @kernel
-def publish(steering: Record, search: Record, report: DelayReport) -> None:
-    report.echo_found, report.expects_echo = steering.found, steering.patience_hops > 0
-    report.is_reacquiring = steering.hunt_hops > 0
-    report.since_cancelling_s = steering.bad_hops / HOPS_PER_S
-    report.filter_age_s, report.proven_s = steering.age_hops / HOPS_PER_S, steering.proven_hops / HOPS_PER_S
-    report.peak_score, report.peak_repeats = search.score[search.peak_lag], search.wins
-    report.far_power, report.mean_far_power = steering.far_power, steering.far_mean
+def carry_on(decision: Decision) -> None:
+    decision.action, decision.saves_signature = CARRY_ON, False
+
+
+@kernel
+def restart(decision: Decision) -> None:
+    decision.action, decision.replay_hops = RESTART, 0
+
+
+@kernel
+def far_end_has_begun(controller: Controller) -> bool:
+    is_onset = controller.far_power > ONSET_POWER_RATIO * controller.initial_far_power + SILENT_POWER
+    return is_onset and controller.proven_hops < PROVEN_HOPS
+
+
+@kernel
+def recall_at_match(controller: Controller, estimate: DelayEstimate, link: Link, decision: Decision) -> None:
+    link.delay = max(estimate.match_delay_samples - controller.signature_offset_samples, 0)
+    controller.reacquisition_hops, controller.is_locked = 0, True
+    decision.action, decision.replay_hops = RECALL, RECALL_REPLAY_HOPS
+
+
+@kernel
+def follow_peak(
+    controller: Controller, estimate: DelayEstimate, monitor: FilterReport, link: Link, hop: int, decision: Decision
+) -> None:
+    """The estimator has a clear peak: move there, unless the filter already covers it and is not stuck."""
+    controller.hangover_hops = FOUND_HANGOVER_HOPS
+    controller.stuck_estimates += looks_stuck(controller, monitor, link)
+    is_elsewhere = estimate.scores[estimate.peak_lag] > MOVE_SCORE_RATIO * best_covered_score(estimate, link, hop)
+    if not controller.echo_found or is_elsewhere or controller.stuck_estimates > STUCK_ESTIMATES:
+        move_to_peak(controller, estimate, link, hop, decision)
+    if decision.action == MOVE or monitor.is_cancelling:
+        controller.signature_offset_samples = estimate.peak_lag * hop - link.delay
+        decision.saves_signature = True
+
+
+@kernel
+def looks_stuck(controller: Controller, monitor: FilterReport, link: Link) -> bool:
+    """The estimator also sees the echo of faint far-end noise, which no filter can be expected to remove."""
+    loud_power = max(LOUD_MEAN_SHARE * controller.mean_far_power, LOUD_PEAK_SHARE * link.far_peak**2)
+    return controller.far_power > loud_power and monitor.error_power > STUCK_ERROR_SHARE * monitor.mic_power
+
+
+@kernel
+def best_covered_score(estimate: DelayEstimate, link: Link, hop: int) -> float:
+    """With no bulk delay the filter cannot move any earlier, so it then covers its first lags too."""
+    start, best = link.delay // hop, 0.0
+    first = start + FIRST_COVERED_LAG * (link.delay > hop // 2)
+    for lag in range(first, min(start + LAST_COVERED_LAG + 1, SEARCH_LAGS)):
+        best = max(best, estimate.scores[lag])
+    return best
+
+
+@kernel
+def move_to_peak(controller: Controller, estimate: DelayEstimate, link: Link, hop: int, decision: Decision) -> None:
+    replay_hops = min(controller.filter_age_hops, MAX_REPLAY_HOPS)
+    if controller.echo_found and controller.since_cancelling_hops > LOST_HOPS:  # earlier audio had another delay
+        replay_hops = min(replay_hops, max(controller.since_cancelling_hops, MIN_REPLAY_HOPS))
+    decision.action, decision.replay_hops = MOVE, replay_hops
+    link.delay = max(estimate.peak_lag - LEAD_HOPS, 0) * hop
+    link.peak_offset = estimate.peak_lag * hop - link.delay
+    controller.echo_found, controller.is_locked, controller.filter_age_hops = True, False, replay_hops
+    controller.stuck_estimates = controller.reacquisition_hops = 0
+
+
+@kernel
+def signature_delay_samples(controller: Controller, link: Link) -> int:
+    """The delay at which the echo's signature should now be seen."""
+    return link.delay + controller.signature_offset_samples
+
+
+@kernel
+def is_settled(controller: Controller, monitor: FilterReport) -> bool:
+    still_fits = abs(monitor.overestimate) < SETTLED_OVERESTIMATE
+    return controller.proven_hops > SETTLED_HOPS and controller.is_locked and still_fits
+
+
+@kernel
+def publish(controller: Controller, estimate: DelayEstimate, report: DelayReport) -> None:
+    report.echo_found, report.expects_echo = controller.echo_found, controller.hangover_hops > 0
+    report.is_reacquiring = controller.reacquisition_hops > 0
+    report.since_cancelling_s = controller.since_cancelling_hops / HOPS_PER_S
+    report.filter_age_s, report.proven_s = controller.filter_age_hops / HOPS_PER_S, controller.proven_hops / HOPS_PER_S
+    report.peak_score, report.peak_repeats = estimate.scores[estimate.peak_lag], estimate.peak_repeats
+    report.far_power, report.mean_far_power = controller.far_power, controller.mean_far_power
+
+
+def expect_echo(controller: Controller, report: DelayReport) -> None:
+    """Renew the hangover as a clear peak would, with effect from the next sample."""
+    controller.hangover_hops, report.expects_echo = FOUND_HANGOVER_HOPS, True
+
+
+def shift_delay(link: Link, samples: int) -> None:
+    """Move the bulk delay by a known amount, and keep the path."""
+    link.delay = max(link.delay + samples, 0)
