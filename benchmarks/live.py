@@ -13,6 +13,7 @@ import numpy as np
 from echocancel import LiveCanceller
 from echocancel.assets import ASSETS
 from echocancel.io.audiofile import open_track
+from echocancel.live.callback import hold_mic
 from echocancel.live.engine import Engine
 from echocancel.live.virtual_mic import SINK, SOURCE, virtual_mic
 
@@ -21,15 +22,15 @@ RATE = 48000
 
 def callbacks(seconds):
     """The main thread never rests. Once a minute the mic is held back by another amount, so the delay jumps."""
-    times_ms, count, take_turn = np.ones((round(seconds * 101), 2)), [0], Engine._take_turn
+    times_ms, count, run_callback = np.ones((round(seconds * 101), 2)), [0], Engine._run_callback
 
     def timed(*arguments):
         wall_s, cpu_s = time.perf_counter(), time.thread_time()
-        take_turn(*arguments)
+        run_callback(*arguments)
         times_ms[count[0] % len(times_ms)] = 1e3 * (time.perf_counter() - wall_s), 1e3 * (time.thread_time() - cpu_s)
         count[0] += 1
 
-    Engine._take_turn = timed
+    Engine._run_callback = timed
     speech, peaks_mb = open_track(ASSETS / "speech/far.flac").at_rate(RATE).read(), []
     with ThreadPoolExecutor() as pool, LiveCanceller(RATE, device_rate=RATE) as live:
         frames = pool.submit(lambda: sum(map(len, live)))
@@ -38,7 +39,7 @@ def callbacks(seconds):
             if live.queued_s < 2:
                 live.play(speech, RATE)
                 peaks_mb.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
-            live.engine.state.core["wanted_hold_s"] = 0.1 * (elapsed_s // 60 % 2)
+            hold_mic(live.engine.state, 0.1 * (elapsed_s // 60 % 2))
             sum(i * i for i in range(20000))
         dropouts = live.status.dropouts
     wall_ms, cpu_ms = times_ms[: count[0]].T

@@ -11,6 +11,7 @@ from .ports import Wiring
 
 # Outputs that play wherever the system's default does, and the usual names of real ones.
 AUDIBLE = r"^(default|sysdefault|pulse|pipewire|dmix|system)$|sound mapper|primary sound|speaker|headphone"
+CUT_NAME_LENGTH = 31  # the most of a device's name that Windows' MME keeps
 
 
 def call_wiring(
@@ -40,5 +41,7 @@ def call_wiring(
 def _is_audible(device: Device) -> bool:
     """Windows lists the default loudspeaker again for each host API, some of which cut its name short."""
     defaults = [other.name for other in list_devices() if "output" in other.default_for]
-    is_default = any(device.name == name or (len(name) > 30 and device.name.startswith(name)) for name in defaults)
+    is_default = any(
+        device.name == name or (len(name) >= CUT_NAME_LENGTH and device.name.startswith(name)) for name in defaults
+    )
     return is_default or bool(re.search(AUDIBLE, device.name, re.IGNORECASE))

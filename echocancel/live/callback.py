@@ -1,89 +1,105 @@
 """All that the audio callback does, as one kernel.
 
+In: the rings that the input streams fill. Out: the output stream's block, and a journal of the mic, the cleaned mic and
+the far end for the engine's thread.
+
 The output stream sets the pace. It is the loudspeaker, whose samples are then the far end, or in a
 call the virtual mic. The mic comes with it in a duplex stream, or else through a ring.
 """
 
 from typing import NamedTuple
 
-import numpy as np
-
-from ..compiled.jit import Record, kernel, record
-from ..compiled.records import Records, zeros
+from ..compiled.jit import kernel
+from ..compiled.records import Record, Records, new_records, zeros
 from ..dsp.ring import Ring, new_ring, put, take
 from ..engine import pipeline
 from ..engine.pipeline import Pipeline
 from ..samples import Floats
-from .drift_resampler import ELASTIC, SETTLE_S, WINDOW_S, close_window, discount, jump, pull, review
-
-MAX_TURN_S = 0.16  # with the backlog that is worked off; under the length at which the pipeline releases the GIL
-
-CORE = record(
-    is_call=np.bool_,
-    rate=np.int64,
-    mic=ELASTIC,
-    far=ELASTIC,
-    wanted_hold_s=np.float64,  # for a mic that leads the far end
-    window_frames=np.int64,
-    backlog_frames=np.int64,
+from .drift_resampler import (
+    STARTUP_S,
+    WINDOW_S,
+    DriftResampler,
+    close_window,
+    discard_window,
+    expect_jump,
+    jump,
+    pull,
+    regulate,
 )
 
+MAX_CALLBACK_S = 0.16  # of audio, with the backlog that is worked off; under the pipeline's LONG_BLOCK_S
+MAX_CATCH_UP_S = 2  # of backlog that is cleaned after a stall; any more is skipped
+RING_S = 4  # holds that backlog with room to spare
+JOURNAL_MIC, JOURNAL_OUT, JOURNAL_FAR = range(3)  # channels; a stereo far end takes one more
 
-class Turn(NamedTuple):
-    core: Records
+
+class Timing(Record):
+    """Keeps the input streams in step with the output."""
+
+    is_call: bool
+    rate: int
+    mic: DriftResampler
+    far: DriftResampler
+    wanted_hold_s: float  # for a mic that leads the far end
+    window_frames: int  # since the resamplers' window opened
+    backlog_frames: int  # left by a stall, and still to be cleaned
+
+
+class CallbackState(NamedTuple):
+    timing: Records[Timing]
     pipeline: Pipeline
     mic_ring: Ring
     far_ring: Ring  # in a call, what the system plays; otherwise, what is queued to play
-    journal: Ring  # channels: mic, out, far
+    journal: Ring
+    # Scratch:
     mic: Floats
     far: Floats
     out: Floats
     entries: Floats
 
 
-def new_turn(state: Pipeline, rate: int, mic_rate: int, far_rate: int | None, far_channels: int) -> Turn:
+def new_callback_state(
+    state: Pipeline, rate: int, mic_rate: int, far_rate: int | None, far_channels: int
+) -> CallbackState:
     """Only a call has a `far_rate`."""
-    core, frames = zeros(1, CORE), round(MAX_TURN_S * rate)
-    mic_ring, far_ring = new_ring(4, 1, mic_rate, rate), new_ring(4, far_channels, far_rate or rate, far_rate and rate)
-    core["is_call"], core["rate"] = bool(far_rate), rate
-    core["mic"]["step"], core["far"]["step"] = mic_ring.marks["step"], far_ring.marks["step"]
-    mic, far, entries = (zeros((frames, channels)) for channels in (1, far_channels, 2 + far_channels))
-    return Turn(core, state, mic_ring, far_ring, new_ring(4, 2 + far_channels, rate), mic, far, zeros(frames), entries)
+    timing, frames = new_records(Timing), round(MAX_CALLBACK_S * rate)
+    timing[0].is_call, timing[0].rate = bool(far_rate), rate
+    timing[0].mic.nominal_step, timing[0].far.nominal_step = mic_rate / rate, (far_rate or rate) / rate
+    mic_ring = new_ring(RING_S, 1, mic_rate, rate)
+    far_ring = new_ring(RING_S, far_channels, far_rate or rate, far_rate and rate)
+    journal = new_ring(RING_S, JOURNAL_FAR + far_channels, rate)
+    mic, far, entries = (zeros((frames, channels)) for channels in (1, far_channels, JOURNAL_FAR + far_channels))
+    return CallbackState(timing, state, mic_ring, far_ring, journal, mic, far, zeros(frames), entries)
+
+
+def hold_mic(state: CallbackState, seconds: float) -> None:
+    """Delay the mic by so much, from the end of this window."""
+    state.timing[0].wanted_hold_s = seconds
+
+
+def count_dropouts(state: CallbackState) -> int:
+    return int(state.timing[0].mic.dropouts + state.timing[0].far.dropouts)
 
 
 @kernel
-def turn(state: Turn, heard: Floats, output: Floats, now_s: float) -> None:
-    """`heard` is empty unless the stream is duplex. After a stall, the backlog is cleaned too, but not sent."""
-    core, frames = state.core[0], len(output)
-    extra = min(core.backlog_frames, len(state.out) - frames)
-    core.backlog_frames -= extra
+def run_callback(state: CallbackState, duplex_mic: Floats, output: Floats, now_s: float) -> None:
+    """`duplex_mic` is empty unless the stream is duplex. After a stall, the backlog is cleaned too, but not sent."""
+    timing, frames = state.timing[0], len(output)
+    extra = min(timing.backlog_frames, len(state.out) - frames)
+    timing.backlog_frames -= extra
     mic, far, out = state.mic[: frames + extra], state.far[: frames + extra], state.out[: frames + extra]
-    if core.is_call:
-        pull(state.far_ring, core.far, far, now_s)
+    if timing.is_call:
+        pull(state.far_ring, timing.far, far, now_s)
     else:
-        play(state.far_ring, far, output, len(heard) > 0 or core.mic.age_s > SETTLE_S)
-    if len(heard):
-        mic = heard
+        play(state.far_ring, far, output, len(duplex_mic) > 0 or timing.mic.age_s > STARTUP_S)
+    if len(duplex_mic):
+        mic = duplex_mic
     else:
-        pull(state.mic_ring, core.mic, mic, now_s)
-    entries = state.entries[: len(out)]
-    for i in range(len(out)):
-        out[i] = entries[i, 0] = mic[i, 0]
-        for channel in range(far.shape[1]):
-            entries[i, 2 + channel] = far[i, channel]
-    pipeline.process(state.pipeline, out, far, out)
-    for i in range(len(out)):
-        entries[i, 1] = out[i]
-    put(state.journal, entries, now_s)
-    for i in range(frames * core.is_call):
-        for channel in range(output.shape[1]):
-            output[i, channel] = out[i] + (i + 1) / frames * (out[extra + i] - out[i])
-    core.window_frames += frames
-    if core.backlog_frames:
-        core.window_frames = core.mic.reads = core.far.reads = core.mic.total_s = core.far.total_s = 0
-    elif core.window_frames >= WINDOW_S * core.rate:
-        core.window_frames = 0
-        keep_in_step(core, state.mic_ring, state.far_ring)
+        pull(state.mic_ring, timing.mic, mic, now_s)
+    clean(state, mic, far, out, now_s)
+    if timing.is_call:
+        send(out, output)
+    advance_window(timing, frames, state.mic_ring, state.far_ring)
 
 
 @kernel
@@ -101,18 +117,54 @@ def play(queued: Ring, far: Floats, output: Floats, mic_is_ready: bool) -> None:
 
 
 @kernel
-def keep_in_step(core: Record, mic_ring: Ring, far_ring: Ring) -> None:
+def clean(state: CallbackState, mic: Floats, far: Floats, out: Floats, now_s: float) -> None:
+    """Run the pipeline, and write what went in and came out to the journal."""
+    entries = state.entries[: len(out)]
+    for i in range(len(out)):
+        out[i] = entries[i, JOURNAL_MIC] = mic[i, 0]
+        for channel in range(far.shape[1]):
+            entries[i, JOURNAL_FAR + channel] = far[i, channel]
+    pipeline.process(state.pipeline, out, far, out)
+    for i in range(len(out)):
+        entries[i, JOURNAL_OUT] = out[i]
+    put(state.journal, entries, now_s)
+
+
+@kernel
+def send(out: Floats, output: Floats) -> None:
+    """Skip any extra frames by a crossfade from the start of `out` to its end."""
+    frames, extra = len(output), len(out) - len(output)
+    for i in range(frames):
+        for channel in range(output.shape[1]):
+            output[i, channel] = out[i] + (i + 1) / frames * (out[extra + i] - out[i])
+
+
+@kernel
+def advance_window(timing: Timing, frames: int, mic_ring: Ring, far_ring: Ring) -> None:
+    """Nothing is measured while a stall's backlog is being worked off."""
+    timing.window_frames += frames
+    if timing.backlog_frames:
+        timing.window_frames = 0
+        discard_window(timing.mic)
+        discard_window(timing.far)
+    elif timing.window_frames >= WINDOW_S * timing.rate:
+        timing.window_frames = 0
+        keep_in_step(timing, mic_ring, far_ring)
+
+
+@kernel
+def keep_in_step(timing: Timing, mic_ring: Ring, far_ring: Ring) -> None:
     """The far end first moves with the mic, which keeps the echo's delay, and only then by itself."""
-    close_window(core.mic)
-    close_window(core.far)
-    late_s = review(mic_ring, core.mic)
-    discount(core.mic, late_s)
-    core.backlog_frames = int(min(max(late_s, 0), 2) * core.rate)
-    jump_s = late_s - core.backlog_frames / core.rate
-    jump(mic_ring, core.mic, jump_s + core.mic.hold_s - core.wanted_hold_s)
-    core.mic.hold_s = core.wanted_hold_s
-    if core.far.started:
-        discount(core.far, late_s)
-        own_s = review(far_ring, core.far)
-        discount(core.far, own_s)
-        jump(far_ring, core.far, jump_s + own_s)
+    close_window(timing.mic)
+    close_window(timing.far)
+    late_s = regulate(mic_ring, timing.mic)
+    expect_jump(timing.mic, late_s)
+    timing.backlog_frames = int(min(max(late_s, 0), MAX_CATCH_UP_S) * timing.rate)
+    jump_s = late_s - timing.backlog_frames / timing.rate
+    jump(mic_ring, timing.mic, jump_s + timing.mic.hold_s - timing.wanted_hold_s)
+    timing.mic.hold_s = timing.wanted_hold_s
+    if timing.far.has_started:
+        expect_jump(timing.far, late_s)
+        own_s = regulate(far_ring, timing.far)
+        expect_jump(timing.far, own_s)
+        jump(far_ring, timing.far, jump_s + own_s)

@@ -13,11 +13,13 @@ from ..dsp.audio_queue import AudioQueue
 from ..errors import EchoCancelError
 from ..limits import check_rate
 from ..samples import Audio, Floats
+from .callback import JOURNAL_OUT
 from .devices import Choice, speaker_wiring
 from .engine import TICK_S, Engine, Status
 
 AHEAD_S = 2  # of the queue, kept ready for the callback
 UNREAD_S = 60  # older cleaned audio is dropped
+TOP_UP_FRAMES = 4096  # moved to the callback's ring in one call, which holds the GIL
 
 
 class LiveCanceller:
@@ -70,7 +72,7 @@ class LiveCanceller:
     def interrupt(self) -> float:
         """Drop all that has not been played, and return how many seconds that was."""
         with self._play_lock:
-            dropped_s, marks = self.queued_s, self.engine.state.far_ring.marks
+            dropped_s, marks = self.queued_s, self.engine.state.far_ring.marks[0]
             marks["position"] = marks["written"]
             self._to_play.clear()
         return dropped_s
@@ -118,7 +120,7 @@ class LiveCanceller:
 
     def _serve(self, entries: Floats) -> None:
         with self._read_lock:
-            self._to_read.put(entries[:, 1], self.engine.rate)
+            self._to_read.put(entries[:, JOURNAL_OUT], self.engine.rate)
             self._to_read.take(max(self._to_read.frames - UNREAD_S * self.read_rate, 0))
         if self._play_lock.acquire(blocking=False):  # a long burst is being queued, which then tops up by itself
             try:
@@ -128,5 +130,7 @@ class LiveCanceller:
 
     def _top_up(self) -> None:
         queued = self.engine.state.far_ring
-        while (frames := min(self._to_play.frames, AHEAD_S * self.engine.rate - int(ring.ready(queued)), 4096)) > 0:
+        while (
+            frames := min(self._to_play.frames, AHEAD_S * self.engine.rate - int(ring.ready(queued)), TOP_UP_FRAMES)
+        ) > 0:
             ring.compiled()[0](queued, self._to_play.take(frames), 0.0)

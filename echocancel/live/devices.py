@@ -11,6 +11,8 @@ from ..errors import EchoCancelError
 from ..limits import check_rate
 from .ports import BLOCK_S, Callback, Port, Wiring
 
+CLOSE_TIMEOUT_S = 2
+
 Kind: TypeAlias = Literal["input", "output"]
 Choice: TypeAlias = int | str | None  # a number, part of a name, or the default
 
@@ -90,8 +92,8 @@ def _stream(device: Device, kind: str, channels: int, rate: int, callback: Callb
     def one_way(block: Any, _frames: int, _times: Any, flags: Any) -> None:
         callback(block, bool(flags))
 
-    def both_ways(heard: Any, block: Any, _frames: int, _times: Any, flags: Any) -> None:
-        callback(block, bool(flags), heard)
+    def both_ways(mic: Any, block: Any, _frames: int, _times: Any, flags: Any) -> None:
+        callback(block, bool(flags), mic)
 
     try:
         if kind == "duplex":
@@ -112,6 +114,6 @@ def _stream(device: Device, kind: str, channels: int, rate: int, callback: Callb
 def _close(stream: Any) -> None:
     """PortAudio can wait for ever on a server that has died, here and again when the program ends."""
     (closing := threading.Thread(target=stream.close, daemon=True)).start()
-    closing.join(2)
+    closing.join(CLOSE_TIMEOUT_S)
     if closing.is_alive():
         atexit.unregister(_portaudio()._exit_handler)

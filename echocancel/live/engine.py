@@ -18,16 +18,26 @@ from ..dsp import ring
 from ..errors import EchoCancelError
 from ..io.output import check_folder
 from ..samples import Floats, decibels
-from .callback import new_turn, turn
-from .lead_detector import Scout
+from .callback import JOURNAL_FAR, JOURNAL_MIC, JOURNAL_OUT, count_dropouts, hold_mic, new_callback_state, run_callback
+from .lead_detector import LeadDetector
 from .load import check_load
 from .ports import Callback, Port, Wiring
 from .recorder import Recorder
 
-TICK_S = 0.005
-SILENT_TICKS = 600  # ticks, not seconds, so that a suspended process does not blame its devices
-ZEROS_S = 3
-NOTHING = np.zeros((0, 1), np.float32)
+TICK_S = 0.005  # between two rounds of the engine's thread
+STOPPED_S = 3  # with no callback, after which a stream has stopped
+STOPPED_TICKS = round(STOPPED_S / TICK_S)  # counted in ticks, so that a suspended process does not blame its devices
+MUTED_S = 3  # of exact zeros from the start, after which the user is warned
+IGNORE_XRUNS_S = 0.5  # streams report some as they start
+SWITCH_INTERVAL_S = 0.0005  # the longest that a callback waits for the GIL
+
+# For the status.
+METER_S = 0.2  # over which levels and talk are averaged
+LOAD_RATE = 0.02  # per callback: about 0.5 s
+FAR_TALKS_DBFS = -55
+NEAR_TALKS_EVIDENCE = 0.1
+
+NO_DUPLEX_MIC = np.zeros((0, 1), np.float32)
 
 
 class Status(NamedTuple):
@@ -59,25 +69,26 @@ class Engine:
         self.canceller, self._options = EchoCanceller(self.rate, far_channels=far_channels, **options), options
         check_load(self.canceller)
         mic_rate, far_rate = (wiring.mic or wiring.output).rate, wiring.far and wiring.far.rate
-        self.state = new_turn(self.canceller.state, self.rate, mic_rate, far_rate, far_channels)
-        self._turn, (self._put, _) = entry_point(turn, self.state, self.state.far, self.state.far, 0.0), ring.compiled()
-        self._scout = Scout(self.rate) if wiring.far else None
+        self.state = new_callback_state(self.canceller.state, self.rate, mic_rate, far_rate, far_channels)
+        self._callback_kernel = entry_point(run_callback, self.state, self.state.far, self.state.far, 0.0)
+        self._put, _ = ring.compiled()
+        self._lead_detector = LeadDetector(self.rate) if wiring.far else None
         self.recorder: Recorder | None = None
         self._failure: EchoCancelError | None = None
         self._silent_ticks: dict[str, int] = {}
-        self._powers, self._frames, self._troubles, self._load, self._has_heard = np.zeros(3), 0, 0, 0.0, False
+        self._powers, self._frames, self._xruns, self._load, self._mic_has_sounded = np.zeros(3), 0, 0, 0.0, False
 
     @contextmanager
     def running(self) -> Iterator[None]:
         wiring, stop = self._wiring, threading.Event()
         with ExitStack() as stack:
-            stack.enter_context(_punctual_interpreter())
+            stack.enter_context(_low_latency_interpreter())
             stack.callback(self._finish)
             thread = threading.Thread(target=self._supervise, args=(stop,), name="echocancel", daemon=True)
             for port, target in (wiring.mic, self.state.mic_ring), (wiring.far, self.state.far_ring):
                 if port:
-                    stack.enter_context(port.open(self._guarded(port, self._filler(target))))
-            stack.enter_context(wiring.output.open(self._guarded(wiring.output, self._take_turn, fills=True)))
+                    stack.enter_context(port.open(self._guarded(port, self._ring_writer(target))))
+            stack.enter_context(wiring.output.open(self._guarded(wiring.output, self._run_callback, is_output=True)))
             if self._record:  # only now, so that a device that does not open leaves no folder
                 shape = self.rate, self.canceller.far_channels, self.canceller.latency
                 self.recorder = Recorder(self._record, *shape, self._options)
@@ -94,33 +105,33 @@ class Engine:
     @property
     def status(self) -> Status:
         mic_dbfs, out_dbfs, far_dbfs = map(float, decibels(self._powers))
-        near_talks = bool(self.canceller.talk_evidence(self.rate // 5).mean() > 0.1)
-        dropouts = self._troubles + int(self.state.core["mic"]["dropouts"][0] + self.state.core["far"]["dropouts"][0])
+        near_talks = bool(self.canceller.talk_evidence(int(METER_S * self.rate)).mean() > NEAR_TALKS_EVIDENCE)
+        dropouts = self._xruns + count_dropouts(self.state)
         levels = self._frames / self.rate, mic_dbfs, far_dbfs, out_dbfs
-        return Status(*levels, self.canceller.stats, far_dbfs > -55, near_talks, self._load, dropouts)
+        return Status(*levels, self.canceller.stats, far_dbfs > FAR_TALKS_DBFS, near_talks, self._load, dropouts)
 
-    def _take_turn(self, block: Floats, heard: Floats) -> None:
+    def _run_callback(self, block: Floats, duplex_mic: Floats) -> None:
         start_s = perf_counter()
-        self._turn(self.state, heard, block, start_s)
-        self._load += 0.02 * ((perf_counter() - start_s) * self.rate / len(block) - self._load)
+        self._callback_kernel(self.state, duplex_mic, block, start_s)
+        self._load += LOAD_RATE * ((perf_counter() - start_s) * self.rate / len(block) - self._load)
 
-    def _filler(self, target: ring.Ring) -> Callable[[Floats, Floats], None]:
+    def _ring_writer(self, target: ring.Ring) -> Callable[[Floats, Floats], None]:
         return lambda block, _: self._put(target, block, perf_counter())
 
-    def _guarded(self, port: Port, work: Callable[[Floats, Floats], None], fills: bool = False) -> Callback:
+    def _guarded(self, port: Port, work: Callable[[Floats, Floats], None], is_output: bool = False) -> Callback:
         """An exception in a callback would otherwise end the stream without a word."""
-        key = f"{'the output to' if fills else 'the input from'} {port.name}"
+        key = f"{'the output to' if is_output else 'the input from'} {port.name}"
         self._silent_ticks[key] = 0
 
-        def callback(block: Floats, troubled: bool, heard: Floats = NOTHING, /) -> None:
+        def callback(block: Floats, has_xrun: bool, duplex_mic: Floats = NO_DUPLEX_MIC, /) -> None:
             self._silent_ticks[key] = 0
-            self._troubles += troubled and self._frames > self.rate // 2
+            self._xruns += has_xrun and self._frames > IGNORE_XRUNS_S * self.rate
             try:
                 if not self._failure:
-                    return work(block, heard)
+                    return work(block, duplex_mic)
             except Exception as error:
                 self._fail(f"the audio callback failed: {error!r}", error)
-            if fills:
+            if is_output:
                 block.fill(0)
             return None
 
@@ -137,7 +148,7 @@ class Engine:
                 self._drain()
                 for key in self._silent_ticks:
                     self._silent_ticks[key] += 1
-                    if self._silent_ticks[key] > SILENT_TICKS:
+                    if self._silent_ticks[key] > STOPPED_TICKS:
                         self._fail(f"{key} has stopped; the device may have been unplugged or removed")
         except Exception as error:
             self._fail(f"live cancelling failed: {error!r}", error)
@@ -148,17 +159,21 @@ class Engine:
         entries = ring.drain(self.state.journal)
         if self.recorder:
             self.recorder.add(entries)
-        if self._scout:
-            self._scout.listen(entries[:, 0], entries[:, 2:])
-            self.state.core["wanted_hold_s"] = self._scout.hold_s
+        if self._lead_detector:
+            self._lead_detector.update(entries[:, JOURNAL_MIC], entries[:, JOURNAL_FAR:])
+            hold_mic(self.state, self._lead_detector.hold_s)
+        self._meter(entries)
+        self._on_entries(entries)
+
+    def _meter(self, entries: Floats) -> None:
         squares = np.square(entries, dtype=float).mean(axis=0)
-        self._powers += min(5 * len(entries) / self.rate, 1) * ([*squares[:2], squares[2:].mean()] - self._powers)
-        self._has_heard |= bool(squares[0])
-        if not self._has_heard and self._frames <= ZEROS_S * self.rate < self._frames + len(entries):
+        powers = np.array([squares[JOURNAL_MIC], squares[JOURNAL_OUT], squares[JOURNAL_FAR:].mean()])
+        self._powers += min(len(entries) / (METER_S * self.rate), 1) * (powers - self._powers)
+        self._mic_has_sounded |= bool(squares[JOURNAL_MIC])
+        if not self._mic_has_sounded and self._frames <= MUTED_S * self.rate < self._frames + len(entries):
             message = "the mic gives only zeros: it may be muted, or this program may lack permission to use it"
             logging.getLogger("echocancel").warning(message)
         self._frames += len(entries)
-        self._on_entries(entries)
 
     def _finish(self) -> None:
         if self.recorder:
@@ -168,12 +183,12 @@ class Engine:
 
 
 @contextmanager
-def _punctual_interpreter() -> Iterator[None]:
+def _low_latency_interpreter() -> Iterator[None]:
     """A full collection takes 60 ms with Numba loaded, and a busy thread would keep the GIL for 5 ms at a time."""
     interval_s, was_frozen = sys.getswitchinterval(), gc.get_freeze_count()
     gc.collect()
     gc.freeze()
-    sys.setswitchinterval(min(interval_s, 0.0005))
+    sys.setswitchinterval(min(interval_s, SWITCH_INTERVAL_S))
     try:
         yield
     finally:

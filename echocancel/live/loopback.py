@@ -9,6 +9,8 @@ import numpy as np
 from ..errors import EchoCancelError
 from .ports import BLOCK_S, Callback, Port
 
+CLOSE_TIMEOUT_S = 1  # the reading thread may be blocked on a device that has gone
+
 
 def loopback_port(speaker_name: str | None, rate: int) -> Port:
     try:
@@ -40,6 +42,6 @@ def loopback_port(speaker_name: str | None, rate: int) -> Port:
             yield
         finally:
             stop.set()
-            thread.join(1)
+            thread.join(CLOSE_TIMEOUT_S)
 
     return Port(f"the loopback of {speaker.name}", rate, channels, stream)

@@ -6,12 +6,15 @@ from typing import NamedTuple, Protocol
 
 from ..samples import Floats
 
-BLOCK_S = 0.01
+BLOCK_S = 0.01  # asked of every stream; shorter has less latency and more dropouts
 
 
 class Callback(Protocol):
-    def __call__(self, block: Floats, troubled: bool, heard: Floats = ..., /) -> None:
-        """`block` is [frame, channel], to read or to fill. A duplex stream also gives what it has `heard`."""
+    def __call__(self, block: Floats, has_xrun: bool, duplex_mic: Floats = ..., /) -> None:
+        """`block` is [frame, channel], to read or to write. Only a duplex stream gives `duplex_mic`.
+
+        `has_xrun` says that the device has had an underrun or an overrun since the last call.
+        """
 
 
 class Port(NamedTuple):

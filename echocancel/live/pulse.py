@@ -20,7 +20,8 @@ from .ports import BLOCK_S, Callback, Port
 FLOAT32LE, CONTEXT_READY, STREAM_READY = 5, 4, 2  # later states than the two ready ones are failures
 NO_AUTOSPAWN, DONT_MOVE, ADJUST_LATENCY = 0x1, 0x200, 0x2000
 SERVER_CHOOSES = 2**32 - 1
-PLAYBACK_BLOCKS = 3
+PLAYBACK_BLOCKS = 3  # that the server buffers; fewer have less latency and more underruns
+CONNECT_TIMEOUT_S, CONNECT_POLL_S = 5, 0.005
 Request = ctypes.CFUNCTYPE(None, c_void_p, c_size_t, c_void_p)
 Notice = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
 
@@ -48,7 +49,7 @@ def _stream(name: str, rate: int, channels: int, plays: bool, callback: Callback
     pa, frame_bytes, block_frames = _libpulse(), 4 * channels, round(BLOCK_S * rate)
     buffer, underflows = np.zeros((block_frames, channels), np.float32), [False]
 
-    def fill(_stream: int, size: int, _: int) -> None:
+    def write(_stream: int, size: int, _: int) -> None:
         for done in range(0, size // frame_bytes, block_frames):
             block = buffer[: size // frame_bytes - done]
             callback(block, underflows[0])
@@ -62,13 +63,13 @@ def _stream(name: str, rate: int, channels: int, plays: bool, callback: Callback
             callback(np.ctypeslib.as_array(data, shape) if data else np.zeros(shape, np.float32), not data)
             pa.pa_stream_drop(stream)
 
-    on_request = Request(fill if plays else read)
+    on_request = Request(write if plays else read)
     on_underflow = Notice(lambda *_: underflows.__setitem__(0, True))
 
     def await_state(state: Callable[[], int], wanted: int) -> None:
-        deadline_s = time.monotonic() + 5
+        deadline_s = time.monotonic() + CONNECT_TIMEOUT_S
         while state() < wanted and time.monotonic() < deadline_s:
-            time.sleep(0.005)
+            time.sleep(CONNECT_POLL_S)
         if state() != wanted:
             raise EchoCancelError(f"cannot open {name}: {pa.pa_strerror(pa.pa_context_errno(context)).decode()}")
 

@@ -14,8 +14,9 @@ from ..io.audiofile import append_audio, start_audio
 from ..io.output import new_folder
 from ..io.session import describe_session
 from ..samples import Floats
+from .callback import JOURNAL_FAR, JOURNAL_MIC, JOURNAL_OUT
 
-WRITE_EVERY_S = 0.25
+WRITE_EVERY_S = 0.25  # about what a crash loses
 QUEUE_S = 60  # that the disk may fall behind
 
 
@@ -28,7 +29,7 @@ class Recorder:
                 start_audio(draft / f"{name}.wav", rate, channels)
             describe_session(draft, rate, settings, None)
         self.stopped_early = False
-        self._folder, self._rate, self._unwanted_out = folder.absolute(), rate, latency
+        self._folder, self._rate, self._latency_to_skip = folder.absolute(), rate, latency
         self._gathered: list[Floats] = []
         self._queue: queue.Queue[dict[str, Floats] | None] = queue.Queue(round(QUEUE_S / WRITE_EVERY_S))
         self._thread = threading.Thread(target=self._write, name="echocancel recorder", daemon=True)
@@ -42,7 +43,7 @@ class Recorder:
     def close(self, last_out: Floats) -> None:
         """`last_out` is what was still inside the canceller."""
         self._hand_over()
-        self._queue.put({"out": last_out[self._unwanted_out :]})
+        self._queue.put({"out": last_out[self._latency_to_skip :]})
         self._queue.put(None)
         self._thread.join()
 
@@ -50,8 +51,9 @@ class Recorder:
         gathered, self._gathered = self._gathered, []
         if gathered and not self.stopped_early:
             entries = np.concatenate(gathered)
-            parts = {"mic": entries[:, 0], "far": entries[:, 2:], "out": entries[self._unwanted_out :, 1]}
-            self._unwanted_out = max(self._unwanted_out - len(entries), 0)
+            out = entries[self._latency_to_skip :, JOURNAL_OUT]
+            parts = {"mic": entries[:, JOURNAL_MIC], "far": entries[:, JOURNAL_FAR:], "out": out}
+            self._latency_to_skip = max(self._latency_to_skip - len(entries), 0)
             try:
                 self._queue.put_nowait(parts)
             except queue.Full:

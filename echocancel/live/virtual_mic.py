@@ -15,11 +15,15 @@ from .ports import Callback, Wiring
 from .pulse import pulse_port
 
 SINK, SOURCE, LABEL = "echocancel_internal", "echocancel_mic", "echocancel_Microphone"
+PACTL_TIMEOUT_S = 10
+DEFAULT_SINK_POLL_S = 1  # each poll starts a process
 
 
 def pactl(*arguments: str) -> str:
     try:
-        done = subprocess.run(["pactl", *arguments], capture_output=True, text=True, errors="replace", timeout=10)
+        done = subprocess.run(
+            ["pactl", *arguments], capture_output=True, text=True, errors="replace", timeout=PACTL_TIMEOUT_S
+        )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise EchoCancelError(f"--call needs PipeWire or PulseAudio, and pactl (pulseaudio-utils): {error}") from error
     if done.returncode:
@@ -85,7 +89,7 @@ def _following(speaker: str, rate: int, callback: Callback) -> Iterator[None]:
         stream.enter_context(pulse_port(f"{name}.monitor", rate, 2, plays=False).open(callback))
 
     def follow(name: str) -> None:
-        while not stop.wait(1):
+        while not stop.wait(DEFAULT_SINK_POLL_S):
             with suppress(EchoCancelError):  # the engine reports a stream that stays silent
                 if (default := pactl("get-default-sink")) not in (name, SINK):
                     stream.close()

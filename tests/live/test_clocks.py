@@ -17,17 +17,17 @@ from echocancel.compiled.jit import entry_point
 from echocancel.dsp import ring
 from echocancel.dsp.audio_queue import AudioQueue
 from echocancel.io.audiofile import append_audio, start_audio
-from echocancel.live.callback import new_turn, turn
-from echocancel.live.engine import NOTHING
-from echocancel.live.lead_detector import Scout
+from echocancel.live.callback import JOURNAL_FAR, JOURNAL_MIC, hold_mic, new_callback_state, run_callback
+from echocancel.live.engine import NO_DUPLEX_MIC
+from echocancel.live.lead_detector import LeadDetector
 
 RATE, BLOCK = 16000, 160
 
 
 def run_call(mic, far, mic_ppm=0, far_ppm=0, stall_s=(0, 0), burst_blocks=1):
     """Three streams on three clocks, with jitter. Returns what was sent, and the state."""
-    state, scout = new_turn(EchoCanceller(RATE).state, RATE, RATE, RATE, 1), Scout(RATE)
-    step, (put, _) = entry_point(turn, state, state.far, state.far, 0.0), ring.compiled()
+    state, detector = new_callback_state(EchoCanceller(RATE).state, RATE, RATE, RATE, 1), LeadDetector(RATE)
+    step, (put, _) = entry_point(run_callback, state, state.far, state.far, 0.0), ring.compiled()
     random, events, sent = np.random.default_rng(0), [], []
     for stream_number, ppm in enumerate((mic_ppm, far_ppm, 0)):
         numbers = np.arange(len(mic) // BLOCK - 30)
@@ -35,7 +35,7 @@ def run_call(mic, far, mic_ppm=0, far_ppm=0, stall_s=(0, 0), burst_blocks=1):
         times_s = (numbers // burst + 1) * burst * 0.01 / (1 + 1e-6 * ppm) + 0.003 * stream_number
         times_s += random.exponential(2e-4, len(numbers))
         stalled = (stall_s[0] < times_s) & (times_s < stall_s[1])
-        times_s[stalled] = stall_s[1] if stream_number < 2 else np.inf  # inputs queue up; the output runs dry
+        times_s[stalled] = stall_s[1] if stream_number < 2 else np.inf  # inputs queue up; the output underruns
         events += [(time_s, stream_number, n) for n, time_s in enumerate(np.sort(times_s)) if time_s < np.inf]
     mic, far = (soxr.resample(x, RATE, RATE * (1 + 1e-6 * ppm))[:, None] for x, ppm in ((mic, mic_ppm), (far, far_ppm)))
     for time_s, stream_number, n in sorted(events):
@@ -43,10 +43,10 @@ def run_call(mic, far, mic_ppm=0, far_ppm=0, stall_s=(0, 0), burst_blocks=1):
             put((state.mic_ring, state.far_ring)[stream_number], (mic, far)[stream_number][n * BLOCK :][:BLOCK], time_s)
             continue
         sent.append(np.empty((BLOCK, 1), np.float32))
-        step(state, NOTHING, sent[-1], time_s)
+        step(state, NO_DUPLEX_MIC, sent[-1], time_s)
         entries = ring.drain(state.journal)
-        scout.listen(entries[:, 0], entries[:, 2:])
-        state.core["wanted_hold_s"] = scout.hold_s
+        detector.update(entries[:, JOURNAL_MIC], entries[:, JOURNAL_FAR:])
+        hold_mic(state, detector.hold_s)
     return np.concatenate(sent)[:-RATE, 0], state
 
 
@@ -70,7 +70,7 @@ def test_a_mic_that_leads_is_held_back(lead_ms):
     call = make_call(seconds=12, delay_ms=-lead_ms)
     sent, state = run_call(call.mic, call.far)
     assert erle_db(call, sent, 6, 10) > 35
-    assert 1000 * state.core["wanted_hold_s"][0] == pytest.approx(lead_ms + 10, abs=8)
+    assert 1000 * state.timing[0].wanted_hold_s == pytest.approx(lead_ms + 10, abs=8)
 
 
 def test_a_stall_leaves_no_latency_behind():

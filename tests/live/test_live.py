@@ -105,7 +105,7 @@ def test_a_missing_portaudio_gets_one_line(jack):
 
 def test_an_exception_in_the_callback_gets_one_line(jack):
     spoil = (
-        "from echocancel.live.engine import Engine; Engine._take_turn = lambda *_: 1 / 0; import echocancel.__main__"
+        "from echocancel.live.engine import Engine; Engine._run_callback = lambda *_: 1 / 0; import echocancel.__main__"
     )
     assert "callback failed: ZeroDivisionError" in one_line(*jack.run(sys.executable, "-c", spoil, *jack.live()[3:]))
 
