@@ -34,7 +34,9 @@ def check_samples(samples: int) -> int:
 
 def _is_whole(value: Any, low: int, high: int) -> bool:
     value = value.item() if getattr(value, "ndim", None) == 0 else value  # as NumPy loads a number
-    return isinstance(value, Real) and not isinstance(value, bool) and not (value < low or high < value or value % 1)
+    return (
+        isinstance(value, Real) and not isinstance(value, bool) and not (value < low or not value <= high or value % 1)
+    )
 
 
 def _shown(value: object) -> str:

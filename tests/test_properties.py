@@ -18,7 +18,7 @@ from echocancel.compiled.records import zeros
 from echocancel.dsp import stft
 from echocancel.filters.names import NAMES
 
-BARE = [kind() for name in filters.__all__[:-1] if (kind := getattr(filters, name)) is not filters.SampleFilter]
+STANDALONE = [kind() for name in filters.__all__[:-1] if (kind := getattr(filters, name)) is not filters.SampleFilter]
 SMALL = {"rls": "rls:taps=64", "plain-tlms": "plain-tlms:taps=64", "spline": "spline:taps=64"}
 FINITE = st.floats(width=32, allow_nan=False, allow_infinity=False) | st.floats(-1, 1, width=32)
 
@@ -39,9 +39,9 @@ def check_contract(filter, mic, far, cut):
     np.testing.assert_array_equal(np.concatenate(parts), whole)
 
 
-@pytest.mark.parametrize("filter", BARE, ids=lambda filter: type(filter).__name__)
+@pytest.mark.parametrize("filter", STANDALONE, ids=lambda filter: type(filter).__name__)
 @given(both=signals(2), cut=st.integers(0, 3000))
-def test_a_bare_filter_stays_finite_however_its_input_is_cut_and_resets(filter, both, cut):
+def test_a_standalone_filter_stays_finite_however_its_input_is_cut_and_resets(filter, both, cut):
     check_contract(replace(filter), *both.T, cut)
 
 
@@ -94,7 +94,7 @@ def test_a_canceller_takes_under_3_mb():
     canceller = EchoCanceller(16000)
     size, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert canceller.state.core.nbytes < size < 3e6
+    assert canceller.state.control.nbytes < size < 3e6
 
 
 @pytest.mark.skipif(not os.environ.get("NUMBA_BOUNDSCHECK"), reason="needs NUMBA_BOUNDSCHECK=1")

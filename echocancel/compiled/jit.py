@@ -1,4 +1,4 @@
-"""How kernels are compiled and cached, and how their state is laid out in memory."""
+"""How kernels are compiled and cached."""
 
 import hashlib
 import logging
@@ -6,23 +6,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, reduce, wraps
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 import rocket_fft
 from numba.core import event
-from numba.extending import intrinsic, overload_method, register_jitable
-from numpy.typing import DTypeLike
-
-from .records import CACHE_LINE_BYTES
+from numba.extending import intrinsic, overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Record: TypeAlias = Any  # one element of a structured array; only Numba knows its fields
 
 TINY = 1e-18  # a power far below any signal: it keeps divisions finite and decays out of denormals
 
-_UNCOMPILED = "batch", "cli", "io", "measure", "offline", "simulate"  # folders that no kernel uses
+_UNCOMPILED = "batch", "cli", "io", "measure", "offline", "papers", "simulate"  # folders that no kernel uses
 _entry_points: dict[Any, Any] = {}
 _OPTIONS = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},  # not "nnan" or "ninf": the guards test for those
@@ -38,16 +34,16 @@ def kernel(function: Function) -> Function:
 
 
 def unrolled(times: int) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Make `body(turn, ...)` a kernel of the other arguments that runs each turn, with `turn` a constant."""
+    """Make `body(index, ...)` a kernel of the other arguments that runs each iteration, with `index` a constant."""
     inline = register_jitable(**_KERNEL_OPTIONS, forceinline=True)
 
     def decorate(body: Callable[..., None]) -> Callable[..., None]:
-        def extend(earlier: Callable[..., None], turn: int) -> Callable[..., None]:
-            def turns(*arguments: Any) -> None:
+        def extend(earlier: Callable[..., None], index: int) -> Callable[..., None]:
+            def iterations(*arguments: Any) -> None:
                 earlier(*arguments)
-                body(turn, *arguments)
+                body(index, *arguments)
 
-            return cast(Callable[..., None], inline(turns))
+            return cast(Callable[..., None], inline(iterations))
 
         inline(body)
         return reduce(extend, range(times), cast(Callable[..., None], inline(lambda *_: None)))
@@ -55,17 +51,22 @@ def unrolled(times: int) -> Callable[[Callable[..., None]], Callable[..., None]]
     return decorate
 
 
-def method(name: str, template: Callable[..., Any]) -> None:
-    """Let kernels call `state.name(...)` on any named tuple whose class has such a kernel.
+def dispatched(method: Function) -> Function:
+    """From a protocol's method, a kernel `f(state, ...)` that runs the method of that name in the state's own class.
 
-    Its parameters must be named as in `template`.
+    The state is a named tuple, and its method's parameters must be named as the protocol's are.
     """
 
-    @wraps(template)
-    def choose(state: Any, *_: Any) -> Any:
-        return getattr(state.instance_class, name, None)
+    @wraps(method)
+    def call(state: Any, *arguments: Any) -> Any:
+        return getattr(state, method.__name__)(*arguments)
 
-    overload_method(numba.types.BaseNamedTuple, name, jit_options=_KERNEL_OPTIONS)(choose)
+    @wraps(method)
+    def choose(state: Any, *_: Any) -> Any:
+        return getattr(state.instance_class, method.__name__)
+
+    overload(call, jit_options=_KERNEL_OPTIONS)(choose)
+    return cast(Function, call)
 
 
 @intrinsic
@@ -147,14 +148,3 @@ def _sources_digest() -> str:
     return hashlib.sha256(
         b"".join([*sources, f"{rocket_fft.__version__} {numba.config.BOUNDSCHECK}".encode()])
     ).hexdigest()
-
-
-def record(**fields: DTypeLike) -> np.dtype[np.void]:
-    """A structured type whose size, and whose every array field, is a whole number of cache lines."""
-    offsets, end = [], 0
-    for field in (np.dtype(kind) for kind in fields.values()):
-        offsets.append(end + -end % (CACHE_LINE_BYTES if field.kind == "V" else field.alignment))
-        end = offsets[-1] + field.itemsize
-    size = end + -end % CACHE_LINE_BYTES
-    layout = {"names": list(fields), "formats": list(fields.values()), "offsets": offsets, "itemsize": size}
-    return cast(np.dtype[np.void], np.dtype(cast(Any, layout), align=True))

@@ -7,7 +7,7 @@ other and with numbers (a divisor must be real), and the functions below.
 
 import operator
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, cast
 
 import numpy as np
 from llvmlite import ir
@@ -145,14 +145,18 @@ for _name, _emit in {"add": _add, "sub": _subtract, "mul": _multiply, "truediv":
     _define_operator(getattr(operator, f"i{_name}"), _emit)
 
 
-def _function(result: _LanesType, emit: Callable[..., Parts]) -> Any:
+def _giving_lanes(typer: Callable[..., Any]) -> Callable[..., Lanes]:
+    return cast(Callable[..., Lanes], intrinsic(typer))
+
+
+def _function(result: _LanesType, emit: Callable[..., Parts]) -> Callable[..., Lanes]:
     """A function of one or two operands, each lanes or a number."""
     lower = _lowering(emit)
     unary = emit.__code__.co_argcount == 2
-    return intrinsic((lambda _, a: (result(a), lower)) if unary else (lambda _, a, b: (result(a, b), lower)))
+    return _giving_lanes((lambda _, a: (result(a), lower)) if unary else (lambda _, a, b: (result(a, b), lower)))
 
 
-def _reordering(result: _LanesType, order: list[int]) -> Any:
+def _reordering(result: _LanesType, order: list[int]) -> Callable[..., Lanes]:
     return _function(result, lambda builder, parts: [_shuffle(builder, x, x, order) for x in parts])
 
 
@@ -228,7 +232,7 @@ def _field_vectors(context: Any, builder: Any, signature: Any, values: Any) -> l
     return [cgutils.gep(builder, first, part) for part in range(field.ndim - len(index))]
 
 
-@intrinsic
+@_giving_lanes
 def get(_: Any, field: Any, *index: Any) -> Any:
     """The lanes at `field[index]`."""
 
@@ -257,7 +261,7 @@ def _row_vector(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return address(context, builder, rows, values[0], list(values[1:3]), ir.VectorType(ir.FloatType(), floats))
 
 
-@intrinsic
+@_giving_lanes
 def read(_: Any, rows: Any, row: Any, band: Any) -> Any:
     """The lanes at `rows[row, band : band + 16]`, of an ordinary float32 or complex64 matrix."""
     parts = rows.dtype.bitwidth // 32

@@ -23,7 +23,7 @@ from .delay import controller, estimator, reacquisition
 from .delay.controller import CARRY_ON, MAX_REPLAY_HOPS, MOVE, RECALL, RESTART, Controller, Decision
 from .delay.estimate import SEARCH_LAGS
 from .delay.estimator import Estimator
-from .linear import monitor
+from .linear import interface, monitor
 from .linear.interface import Bands, DelayLines, Filter, Link, pass_through
 from .linear.monitor import Monitor
 from .linear.per_sample import INNER_HOP, new_sampled
@@ -160,7 +160,7 @@ def process(state: Pipeline, mic: Floats, far: Floats, out: Floats) -> None:
         if control.is_direct:
             removed, share = state.lines.echo[position % hop :], np.float32(0)
             if not control.backlog_hops:
-                state.filter.flow(control.link, state.lines, position + len(piece))
+                interface.flow(state.filter, control.link, state.lines, position + len(piece))
                 share = np.float32(control.delay_report.expects_echo)
         share *= np.float32(not control.is_bypassed)
         for i in range(len(piece)):
@@ -234,7 +234,7 @@ def run_filter(control: Control, filter: Filter, lines: DelayLines, frames: Fram
         if len(lines.side):
             link.has_side = cut(lines.side, end - link.delay, frames.window, frames.samples[SIDE])
         link.learns = control.has_started and mic_is_on and control.backlog_hops <= control.decision.replay_hops
-        filter.step(link, lines, end, frames, bands)
+        interface.step(filter, link, lines, end, frames, bands)
         learned_hops += link.learns
     return bool(link.learns and not control.backlog_hops)
 
@@ -258,9 +258,9 @@ def apply_decision(control: Control, filter: Filter) -> None:
         estimator.reset_repeats(control.estimator)
     if decision.action == RECALL:
         estimator.reset_correlation(control.estimator)
-        filter.recall()
+        interface.recall(filter)
     elif decision.action in (RESTART, MOVE) or not control.has_started:
-        filter.restart()
+        interface.restart(filter)
     if decision.action != CARRY_ON:
         control.backlog_hops = decision.replay_hops + PRIME_HOPS
     control.has_started = True

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..compiled.jit import entry_point, kernel, method, release_gil, take_gil
+from ..compiled.jit import dispatched, entry_point, kernel, release_gil, take_gil
 from ..compiled.lanes import WIDTH
 from ..compiled.records import CACHE_LINE_BYTES, Record, Records, zeros
 from ..errors import EchoCancelError
@@ -29,7 +29,7 @@ class FilterState(Protocol):
         """Take one sample, learn from it as far as the step control allows, and return the a priori error."""
 
 
-method("tick", FilterState.tick)
+tick = dispatched(FilterState.tick)
 
 
 class Memory:
@@ -187,7 +187,7 @@ def run(built: Built, mic: Floats, far: Floats, error: Floats) -> None:
     if is_long:
         thread = release_gil()
     for i in range(len(mic)):
-        error[i] = built.state.tick(built.control[0], np.float64(mic[i]), np.float64(far[i]))
+        error[i] = tick(built.state, built.control[0], np.float64(mic[i]), np.float64(far[i]))
         if needs_restart(built.control[0]):
             copy(built.start, built.block)
     if is_long:

@@ -73,7 +73,7 @@ class LiveCanceller:
         """Drop all that has not been played, and return how many seconds that was."""
         with self._play_lock:
             dropped_s, marks = self.queued_s, self.engine.state.far_ring.marks[0]
-            marks["position"] = marks["written"]
+            marks.position = marks.written
             self._to_play.clear()
         return dropped_s
 

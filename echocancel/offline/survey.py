@@ -26,7 +26,7 @@ NEIGHBOURS = 8  # windows either side of a new offset
 RECENT_OFFSETS = 3  # an echo, a returned voice, and a repeat of one
 SAME_SEARCH = 2 * RADIUS // 3  # samples between two guesses that would find the same
 UNSEARCHED_WINDOWS = 24  # with sound and no sighting, after which the whole range is searched in any case
-FAR_SOUND, MISSED_LEVELS = 0.01, 3  # more of the far end's sound than this without a sighting puts the offset in doubt
+FAR_SOUND, MISSED_LEVELS = 0.01, 3  # more of the far end's sound than this without a sighting makes the offset suspect
 PLAYS = 1e-3  # of the far end's loud level
 QUIET = 1e-3  # a window this far under the loudest of late is not worth a wider search
 
@@ -72,7 +72,7 @@ class _Surveyor:
         for offset in others:
             self._follow(loud if self._was_sighted(offset, windows[0]) else self._lost(loud), offset)
         self._unsearched = len(self._lost(loud)) + self._unsearched * (self._latest is before)
-        if self._unsearched < UNSEARCHED_WINDOWS and not self._is_in_doubt(before, windows):
+        if self._unsearched < UNSEARCHED_WINDOWS and not self._is_offset_suspect(before, windows):
             return
         self._unsearched = 0
         self._resume(loud, before)
@@ -96,7 +96,7 @@ class _Surveyor:
             self.mic.samples(start, WINDOW), self.far.samples(start - round(sighting.offset_s * RATE), WINDOW)
         )
 
-    def _is_in_doubt(self, last: Sighting | None, windows: range) -> bool:
+    def _is_offset_suspect(self, last: Sighting | None, windows: range) -> bool:
         """While all the far end's sound is heard at the last offset, other sounds are the local person's."""
         if not last:
             return True

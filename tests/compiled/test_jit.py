@@ -1,25 +1,28 @@
-"""The cache of compiled kernels."""
+"""How kernels are compiled and cached."""
 
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
+import numba
 import pytest
 
+from echocancel import EchoCanceller
 from echocancel.compiled import jit
 
-PROGRAM = "from package import jit, outer; print(jit.entry_point(outer.outer, 1)(1))"
+PROGRAM = "from package import outer; from package.compiled import jit; print(jit.entry_point(outer.outer, 1)(1))"
 
 
 @pytest.fixture
 def package(tmp_path):
     folder = tmp_path / "package"
-    folder.mkdir()
-    shutil.copy(jit.__file__, folder)
+    (folder / "compiled").mkdir(parents=True)
+    shutil.copy(jit.__file__, folder / "compiled")
     (folder / "outer.py").write_text(
-        "from .inner import STEP\nfrom .jit import kernel\n@kernel\ndef outer(x):\n    return x + STEP"
+        "from .inner import STEP\nfrom .compiled.jit import kernel\n@kernel\ndef outer(x):\n    return x + STEP"
     )
     (folder / "inner.py").write_text("STEP = 1")
     return folder
@@ -48,6 +51,26 @@ def test_the_cache_of_an_older_version_is_never_read(package):
 
 
 def test_it_runs_where_no_cache_can_be_written(package):
-    (package / "__pycache__").touch()  # a file, which stops even an administrator
-    nowhere = str(package / "__pycache__")
+    (package / "compiled/__pycache__").touch()  # a file, which stops even an administrator
+    nowhere = str(package / "compiled/__pycache__")
     assert start(package, HOME=nowhere, XDG_CACHE_HOME=nowhere) == (2, True)
+
+
+def test_an_edit_where_there_are_no_kernels_keeps_the_cache(package):
+    start(package)
+    (package / "cli").mkdir()
+    (package / "cli/help.py").write_text("TEXT = 'new'")
+    assert start(package) == (2, False)
+
+
+class Stranger(NamedTuple):
+    step: int
+    flow: int
+    tick: int
+    restart: int
+    recall: int
+
+
+def test_other_numba_code_may_use_our_method_names_for_fields():
+    EchoCanceller(16000)
+    assert numba.njit(lambda n: n.step * n.flow + n.tick + n.restart + n.recall)(Stranger(2, 3, 4, 5, 6)) == 21

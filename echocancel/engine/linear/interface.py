@@ -1,8 +1,8 @@
-"""What the pipeline asks of a filter, and what the two pass each other on every hop."""
+"""What the pipeline asks of a linear filter, and what the two pass each other on every hop."""
 
 from typing import Annotated, NamedTuple, Protocol
 
-from ...compiled.jit import kernel, method
+from ...compiled.jit import dispatched, kernel
 from ...compiled.lanes import WIDTH, Lanes, complex_field, power, put, read, real_field
 from ...compiled.records import Float32, Record, Records
 from ...dsp.stft import MIC, Frames, analyse
@@ -63,6 +63,10 @@ class Filter(Protocol):
         """Go back to the last path that cancelled well."""
 
 
+flow, step = dispatched(Filter.flow), dispatched(Filter.step)
+restart, recall = dispatched(Filter.restart), dispatched(Filter.recall)
+
+
 @kernel
 def pass_through(frames: Frames, bands: Records[Bands], echo_share: float) -> None:
     """The results of a filter that removes nothing, and takes that share of the mic's power for possible echo."""
@@ -81,7 +85,3 @@ def pass_tile(band: Bands, mic: Lanes, residual_echo_power: Lanes) -> None:
     put(band.path_echo_power, 0)
     put(band.tail_echo_power, 0)
     put(band.clipped_power, 0)
-
-
-for _kernel in Filter.flow, Filter.step, Filter.restart, Filter.recall:
-    method(_kernel.__name__, _kernel)

@@ -18,18 +18,18 @@ from ...compiled.records import Record, Records, new_records, zeros
 from ...dsp.delay_line import cut, frame_start, store
 from ...dsp.sinc import HALF_WIDTH, PHASES, sinc_table
 from ...dsp.stft import FAR, HOPS_PER_S, MIC, OVERLAP, SPARE, SPEECH_TILES, Frames, analyse, new_frames, tile_count
-from ...filters.base import FilterState, SampleFilter, copy, dot
+from ...filters.base import FilterState, SampleFilter, copy, dot, tick
 from ...filters.step_control import StepControl
 from ...limits import MAX_DRIFT
 from ...samples import Audio, Floats
 from ..delay.controller import LEAD_HOPS
-from .interface import Bands, DelayLines, Link
+from .interface import Bands, DelayLines, Link, flow
+from .monitor import MAX_POWER_GAIN
 
 INNER_HOP = 80  # 16 kHz
 TAPS_AHEAD_HOPS = 1.4  # of taps ahead of the peak, which the delay estimator places to half a hop
 RING_HOPS = 64  # of far-end power kept
 KEEP_PERIOD_S, KEEP_AFTER_S = 0.1, 0.025  # of unbroken cancelling: between copies for `recall`, and before the first
-MAX_POWER_GAIN = 1.25
 LIMITER_SMOOTHING = 0.01  # of the limiter's powers: 100 of the filter's samples
 
 # These filters have no covariance to give a residual echo power, so it is a multiple of the path's echo power.
@@ -100,7 +100,7 @@ class Sampled(NamedTuple):
             delay = link.delay + adapter.extra_delay + adapter.fractional_delay
             far = sample_at(lines.far, now - delay, self.sincs, adapter.hop, lowered or delay > HALF_WIDTH + 1)
             echo = self.echo_frames.samples[1, :1]
-            echo[0] = mic - self.state.tick(control, mic, far)
+            echo[0] = mic - tick(self.state, control, mic, far)
             span = OVERLAP * adapter.inner_hop
             store(echo, self.echo_line, adapter.position, span)
             lines.echo[adapter.position % adapter.inner_hop] = safe_echo(adapter, mic, self.echo_line[adapter.position])
@@ -109,7 +109,7 @@ class Sampled(NamedTuple):
 
     def step(self, link: Link, lines: DelayLines, end: int, frames: Frames, bands: Records[Bands]) -> None:
         adapter = self.adapter[0]
-        self.flow(link, lines, end)
+        flow(self, link, lines, end)
         analyse(frames, MIC, SPARE)
         adapter.newest = (adapter.newest - 1) % RING_HOPS
         for at in range(0, self.far_powers.shape[1], WIDTH):

@@ -3,11 +3,15 @@
 import numba
 import numpy as np
 
+from echocancel.engine.linear import interface
 from echocancel.engine.linear.per_sample import new_sampled
 from echocancel.engine.linear.subband.filter import new_subband
 from echocancel.filters import Nlms
 
-restart, recall = numba.njit(lambda filter: filter.restart()), numba.njit(lambda filter: filter.recall())
+restart, recall = (
+    numba.njit(lambda filter: interface.restart(filter)),
+    numba.njit(lambda filter: interface.recall(filter)),
+)
 
 
 def test_the_subband_filter_recalls_nothing_from_before_a_restart():
