@@ -44,6 +44,7 @@ def simulate(
     noise_db: Annotated[Number, _option("DB", "The noise against the echo. [-50]")] = None,
     distortion: Annotated[Number, _option("AMOUNT", "1 is a small loudspeaker turned up loud.")] = None,
     limiter: Annotated[Number, _option("AMOUNT", "At 1, the loudspeaker holds down all above the usual level.")] = None,
+    compressor: Annotated[Number, _option("AMOUNT", "The same, in each of several bands.")] = None,
     rattle: Annotated[Number, _option("AMOUNT", "1 is a loose case.")] = None,
     movement: Annotated[Number, _option("AMOUNT", "1 is a laptop that is carried about.")] = None,
     volume: Annotated[Texts, _option("TIME:DB", "The volume from then on. Repeatable.")] = None,
@@ -52,11 +53,26 @@ def simulate(
     right_path: Annotated[str | None, _option("PATH", "Stereo: a second loudspeaker's path.")] = None,
     right: Annotated[str | None, _option("SOURCE", "What that plays. [other speech]")] = None,
     right_db: Annotated[Number, _option("DB", "Its level against the first. [0]")] = None,
+    right_multiple: Annotated[Number, _option("X", "It plays the left channel times this; -1 inverts.")] = None,
+    right_missing: Annotated[bool, Option("--right-missing", help="The far end lacks the right channel.")] = False,
+    second_path: Annotated[str | None, _option("PATH", "A second echo, from another device.")] = None,
+    second_delay_ms: Annotated[Number, _option("MS", "Its bulk delay. [300]")] = None,
+    second_db: Annotated[Number, _option("DB", "Its level against the first. [-6]")] = None,
+    second_drift_ppm: Annotated[Number, _option("PPM", "Its clock's drift.")] = None,
+    second_off: Annotated[Texts, _option("START:END", "Seconds in which it is silent. Repeatable.")] = None,
+    lost_share: Annotated[Number, _option("SHARE", "Of packets, from 0 to 1, that the far end lacks.")] = None,
+    packet_ms: Annotated[Number, _option("MS", "A packet's length. [20]")] = None,
+    concealment: Annotated[str | None, _option("KIND", "What plays then: pitch, repeat or recovered. [pitch]")] = None,
+    far_codec: Annotated[str | None, _option("CODEC", "gsm, opus or mulaw, before the loudspeaker.")] = None,
+    mic_codec: Annotated[str | None, _option("CODEC", "The same, after the mic.")] = None,
+    opus_kbps: Annotated[Number, _option("KBPS", "Opus's bit rate. [12]")] = None,
     jump: Annotated[Texts, _option("TIME:MS", "Add to the delay from then on. Repeatable.")] = None,
     drop_every_s: Annotated[Number, _option("S", "The mic loses 10 ms this often.")] = None,
     drift_ppm: Annotated[Number, _option("PPM", "Clock drift; above zero, the delay grows.")] = None,
     mic_gain_db: Annotated[Number, _option("DB", "The mic's gain. It clips from about 20.")] = None,
     mic_denoiser: Annotated[Number, _option("AMOUNT", "At 1, the mic turns its own noise down by 20 dB.")] = None,
+    mic_canceller_db: Annotated[Number, _option("DB", "The system's own canceller removes about this much.")] = None,
+    mic_canceller_lapses: Annotated[Number, _option("SHARE", "Of the time, in which that fails. [0.1]")] = None,
     agc: Annotated[bool, Option("--agc", help="The mic has its own gain control.")] = False,
     gate: Annotated[bool, Option("--gate", help="The mic has its own noise gate.")] = False,
     speaker_off: Annotated[Texts, _option("START:END", "Seconds on mute or headphones. Repeatable.")] = None,
@@ -85,7 +101,19 @@ def simulate(
         "speaker_off": _pairs("--speaker-off", speaker_off), "returned_db": returned_db, "returned_ms": returned_ms,
         "returned_path": returned_path, "returned_plays": not bleed,
         "far_cuts": _pairs("--far-cut", far_cut), "mic_cuts": _pairs("--mic-cut", mic_cut),
+        "compressor": compressor, "right_multiple": right_multiple, "right_missing": right_missing,
+        "second_path": second_path, "second_delay_ms": second_delay_ms, "second_db": second_db,
+        "second_drift_ppm": second_drift_ppm, "second_off": _pairs("--second-off", second_off),
+        "lost_share": lost_share, "packet_ms": packet_ms, "concealment": concealment,
+        "far_codec": far_codec, "mic_codec": mic_codec, "opus_kbps": opus_kbps,
+        "mic_canceller_db": mic_canceller_db, "mic_canceller_lapses": mic_canceller_lapses,
     }  # fmt: skip
+    _need("--right-path", right_path, right_multiple=right_multiple, right_missing=right_missing or None)
+    _need("--second-path", second_path, second_delay_ms=second_delay_ms, second_db=second_db)
+    _need("--second-path", second_path, second_drift_ppm=second_drift_ppm, second_off=second_off or None)
+    _need("--lost-share", lost_share, packet_ms=packet_ms, concealment=concealment)
+    _need("an opus codec", "opus" in (far_codec, mic_codec) or None, opus_kbps=opus_kbps)
+    _need("--mic-canceller-db", mic_canceller_db, mic_canceller_lapses=mic_canceller_lapses)
     if returned_db is None and (returned_ms is not None or returned_path or bleed):
         raise EchoCancelError("--returned-ms, --returned-path and --bleed need --returned-db")
     if path_change:
@@ -114,6 +142,13 @@ def simulate(
     tell(f"Wrote {folder}")
     if len(named) > 1:
         write(named, plot=folder / "comparison.png")
+
+
+def _need(option: str, value: object, **details: object) -> None:
+    """Refuse options that would do nothing without this one."""
+    for name, detail in details.items():
+        if value is None and detail is not None:
+            raise EchoCancelError(f"--{name.replace('_', '-')} needs {option}")
 
 
 def _number(option: str, text: str) -> float:

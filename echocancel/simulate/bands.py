@@ -15,12 +15,17 @@ def split(sound: Floats, rate: int) -> Audio:
     return np.fft.rfft(frames * _window(hop))
 
 
+def join(spectra: Audio, length: int, rate: int) -> Floats:
+    """The inverse of `split`."""
+    hop = round(HOP_S * rate)
+    frames: Audio = np.fft.irfft(spectra) * _window(hop)
+    sound: Floats = (frames[:-1, hop:] + frames[1:, :hop]).ravel()[:length]
+    return sound
+
+
 def weigh(sound: Floats, gains: Audio, rate: int) -> Floats:
     """`gains` has the shape of `split`'s result."""
-    hop = round(HOP_S * rate)
-    frames: Audio = np.fft.irfft(split(sound, rate) * gains.astype(np.float32)) * _window(hop)
-    weighed: Floats = (frames[:-1, hop:] + frames[1:, :hop]).ravel()[: len(sound)]
-    return weighed
+    return join(split(sound, rate) * gains.astype(np.float32), len(sound), rate)
 
 
 def _window(hop: int) -> Floats:

@@ -15,10 +15,12 @@ SOUND_M_PER_S = 343
 
 
 def loudspeaker(far: Floats, scene: Scene, random: np.random.Generator) -> Floats:
-    """The volume control, a limiter, an amplifier and cone that saturate unevenly, and a case that rattles."""
+    """The volume control, a compressor, a limiter, an amplifier and cone that saturate unevenly, and a rattle."""
     played, level = far.copy(), amplitude(scene.far_dbfs)
     for at_s, db in sorted(scene.volume):
         played[scene.frame(at_s) :] = far[scene.frame(at_s) :] * amplitude(db)
+    if scene.compressor:
+        played = _compressed(played, scene)
     if scene.limiter:
         sizes = abs(bands.split(played, scene.rate))
         for band in sizes[:, :BASS_BINS], sizes[:, BASS_BINS:]:
@@ -50,23 +52,23 @@ def movement(echo: Floats, scene: Scene, random: np.random.Generator) -> Floats:
     return moved
 
 
-def delay_steps(scene: Scene) -> list[tuple[float, float]]:
+def delay_steps(delay_ms: float, scene: Scene) -> list[tuple[float, float]]:
     """(time, the bulk delay in milliseconds from then on), drift aside."""
     drops = np.arange(0, scene.seconds, scene.drop_every_s or scene.seconds)[1:]
-    steps = [(0.0, scene.delay_ms)]
+    steps = [(0.0, delay_ms)]
     for at_s, change_ms in sorted([*scene.jumps, *((float(at_s), -DROPPED_MS) for at_s in drops)]):
         steps.append((at_s, steps[-1][1] + change_ms))
     return steps
 
 
-def clocks(echo: Floats, scene: Scene) -> Floats:
+def clocks(echo: Floats, delay_ms: float, drift_ppm: float, scene: Scene) -> Floats:
     """Drift, then the delay with its jumps."""
-    if scene.drift_ppm:
-        echo = soxr.resample(echo, scene.rate, scene.rate * (1 + scene.drift_ppm * 1e-6))
-    heard, steps = np.zeros(scene.frames, np.float32), delay_steps(scene)
+    if drift_ppm:
+        echo = soxr.resample(echo, scene.rate, scene.rate * (1 + drift_ppm * 1e-6))
+    heard, steps = np.zeros(scene.frames, np.float32), delay_steps(delay_ms, scene)
     ends_s = [at_s for at_s, _ in steps[1:]] + [scene.seconds]
-    for (start_s, delay_ms), end_s in zip(steps, ends_s, strict=True):
-        lag = round(delay_ms * scene.rate / 1000)
+    for (start_s, lag_ms), end_s in zip(steps, ends_s, strict=True):
+        lag = round(lag_ms * scene.rate / 1000)
         start, end = max(scene.frame(start_s), lag), min(scene.frame(end_s), len(echo) + lag)
         if start < end:
             heard[start:end] = echo[start - lag : end - lag]
@@ -116,6 +118,18 @@ def recorder(sound: Floats, cuts: Pairs, scene: Scene) -> Floats:
         is_kept[scene.frame(start_s) : scene.frame(end_s)] = False
     kept[: np.count_nonzero(is_kept)] = sound[is_kept]
     return kept
+
+
+def _compressed(sound: Floats, scene: Scene) -> Floats:
+    """The seed chooses the bands, the ratio and the timing, which are the same for both loudspeakers."""
+    random, spectra = np.random.default_rng(scene.seed), bands.split(sound, scene.rate)
+    edges = np.geomspace(random.uniform(3, 10), random.uniform(25, 70), random.integers(2, 6)).astype(int)
+    ratio, attack_hops, release_s = random.uniform(2, 10), random.integers(1, 7), random.uniform(0.02, 0.3)
+    for band in np.split(spectra, edges, axis=1):
+        powers = np.convolve(np.sum(abs(band) ** 2, axis=1), np.hanning(attack_hops + 2)[1:-1])[: len(band)]
+        levels = _envelope(np.sqrt(powers / (powers.mean() + 1e-30)), release_s / bands.HOP_S)
+        band *= np.maximum(scene.compressor * levels, 1)[:, None] ** (1 / ratio - 1)
+    return bands.join(spectra, len(sound), scene.rate)
 
 
 def _envelope(levels: Audio, release_steps: float) -> Audio:

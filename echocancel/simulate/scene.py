@@ -14,6 +14,9 @@ Pairs: TypeAlias = tuple[tuple[float, float], ...]
 
 LINE_RATE = 8000
 MAX_FRAMES = 2**28  # 4.6 hours at 16 kHz; a call is built in memory
+CODECS = "gsm", "opus", "mulaw"
+CONCEALMENTS = "pitch", "repeat", "recovered"
+_CHOICES = {"far_codec": (*CODECS, None), "mic_codec": (*CODECS, None), "concealment": CONCEALMENTS}
 _RANGES = {
     "seed": (0, 2**63),
     "far_dbfs": (-120, 0),
@@ -31,6 +34,16 @@ _RANGES = {
     "drift_ppm": (-10_000, 10_000),
     "returned_db": (-200, 40),
     "returned_ms": (0, 60_000),
+    "compressor": (0, 10),
+    "right_multiple": (-100, 100),
+    "second_delay_ms": (-60_000, 60_000),
+    "second_db": (-120, 60),
+    "second_drift_ppm": (-10_000, 10_000),
+    "lost_share": (0, 1),
+    "packet_ms": (2.5, 200),
+    "opus_kbps": (6, 64),
+    "mic_canceller_db": (0, 100),
+    "mic_canceller_lapses": (0, 1),
 }
 
 
@@ -81,6 +94,22 @@ class Scene:
     returned_plays: bool = True  # if false, the copy is only in the recording, like bleed into another mic
     far_cuts: Pairs = ()  # (start, end): the far end's recorder is paused, or has not begun
     mic_cuts: Pairs = ()
+    compressor: float = 0  # speaker protection in several bands; at 1, each is held down above its usual level
+    right_multiple: float | None = None  # the right channel is the left one times this, in place of `right`
+    right_missing: bool = False  # the right channel plays, but the canceller is not given it
+    second_path: Source | None = None  # another device that plays the far end, such as a TV
+    second_delay_ms: float = 300
+    second_db: float = -6  # against the first
+    second_drift_ppm: float = 0
+    second_off: Pairs = ()  # (start, end)
+    lost_share: float = 0  # of the far end's packets: the canceller gets silence in their place
+    packet_ms: float = 20
+    concealment: str = "pitch"  # what the loudspeaker plays in their place
+    far_codec: str | None = None  # between the far end as given and the loudspeaker
+    mic_codec: str | None = None
+    opus_kbps: float = 12
+    mic_canceller_db: float = 0  # the system's own canceller has taken about this much off the echo
+    mic_canceller_lapses: float = 0.1  # the share of the time in which that lets the echo through
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "rate", check_rate(self.rate or (LINE_RATE if is_line(self.path) else 16000)))
@@ -88,7 +117,11 @@ class Scene:
         for name, (low, high) in _RANGES.items():
             if getattr(self, name) is not None:
                 _check(name, getattr(self, name), low, high)
-        for name in "talk", "far_pauses", "speaker_off", "far_cuts", "mic_cuts":
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                names = ", ".join(filter(None, choices))
+                raise EchoCancelError(f"{name} is {getattr(self, name)!r}; it must be one of {names}")
+        for name in "talk", "far_pauses", "speaker_off", "second_off", "far_cuts", "mic_cuts":
             for start_s, end_s in getattr(self, name) or ():
                 _check(f"a start in {name}", start_s, 0, self.seconds)
                 _check(f"an end in {name}", end_s, start_s, math.inf)
@@ -105,6 +138,10 @@ class Scene:
     @property
     def frames(self) -> int:
         return round(self.seconds * self.rate)
+
+    @property
+    def packet_frames(self) -> int:
+        return round(self.packet_ms * self.rate / 1000)
 
     @property
     def talk_times(self) -> Pairs:

@@ -48,6 +48,18 @@ def test_a_simulated_session_holds_its_true_parts(capsys):
     assert found["erle_db"] == pytest.approx(found["true_erle_db"], abs=1)
 
 
+def test_faults_reach_the_scene():
+    faults = {
+        "compressor": 2, "right_path": "laptop", "right_multiple": -1, "second_path": "hall", "second_delay_ms": 200,
+        "second_db": -3, "second_drift_ppm": 40, "lost_share": 0.1, "packet_ms": 30, "concealment": "repeat",
+        "far_codec": "opus", "mic_codec": "mulaw", "opus_kbps": 9, "mic_canceller_db": 20, "mic_canceller_lapses": 0.2,
+    }  # fmt: skip
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in faults.items()]
+    assert run(["simulate", "new", "--seconds=3", "--right-missing", "--second-off=1:2", *options]) == 0
+    scene = json.loads(Path("new/session.json").read_text())["scene"]
+    assert scene == {**scene, **faults, "right_missing": True, "second_off": [[1, 2]]}
+
+
 def test_a_version_1_session_as_first_written_opens(capsys):
     Path("call/session.json").write_text('{"format_version": 1, "rate": 16000, "settings": {}, "scene": null}')
     os.remove("call/echo.wav")
@@ -108,6 +120,10 @@ def test_a_broken_session_is_named(file, content, words, capsys):
         ("simulate new --talk 5", "--talk takes two parts"),
         ("simulate new --filter subband --filter magic", "no filter 'magic'"),
         ("simulate new --seconds 1e12", "seconds is"),
+        ("simulate new --second-db 0", "--second-db needs --second-path"),
+        ("simulate new --right-missing", "--right-missing needs --right-path"),
+        ("simulate new --far-codec gsm --opus-kbps 8", "--opus-kbps needs an opus codec"),
+        ("simulate new --mic-codec mp3", "one of gsm, opus, mulaw"),
         ("measure", "give either"),
         ("measure call --mic call/mic.wav", "give either"),
         ("measure call --csv call/mic.wav --force", "one of the inputs"),

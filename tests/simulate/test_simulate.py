@@ -46,6 +46,13 @@ def test_convolve_is_convolution(frames, taps):
         mic_denoiser=st.sampled_from([0, 1]),
         agc=st.booleans(),
         gate=st.booleans(),
+        compressor=st.sampled_from([0, 2]),
+        right_multiple=st.sampled_from([None, -1, 0]),
+        second_path=st.sampled_from([None, "laptop"]),
+        lost_share=st.sampled_from([0, 0.2, 1]),
+        far_codec=st.sampled_from([None, "gsm"]),
+        mic_codec=st.sampled_from([None, "opus", "mulaw"]),
+        mic_canceller_db=st.sampled_from([0, 30]),
     )
 )
 def test_a_call_is_repeatable_and_the_sum_of_its_parts(scene):
@@ -55,7 +62,7 @@ def test_a_call_is_repeatable_and_the_sum_of_its_parts(scene):
     np.testing.assert_array_equal(call.mic, simulate(scene).mic)
 
 
-@pytest.mark.parametrize("fault", ["limiter", "rattle", "movement", "mic_denoiser"])
+@pytest.mark.parametrize("fault", ["limiter", "compressor", "rattle", "movement", "mic_denoiser"])
 def test_more_of_a_fault_takes_the_echo_further_from_a_linear_one(fault):
     plain, mild, strong = (make_call(seconds=4, **{fault: amount}).echo for amount in (0, 0.5, 2))
     assert 0 < ratio_db(plain, strong - plain) < ratio_db(plain, mild - plain) - 2 < 40
@@ -131,6 +138,11 @@ def test_the_users_own_files_at_any_rate(tmp_path):
         ({"erl_db": np.nan}, "erl_db is nan"),
         ({"talk": ((5, 2),)}, "an end in talk"),
         ({"jumps": ((99, 2),)}, "a time in jumps"),
+        ({"lost_share": 20}, "lost_share is 20"),
+        ({"packet_ms": 0}, "packet_ms is 0"),
+        ({"second_off": ((5, 2),)}, "an end in second_off"),
+        ({"far_codec": "mp3"}, "far_codec is 'mp3'"),
+        ({"concealment": None}, "concealment is None"),
         ({"path": "ofice"}, "ofice is neither"),
         ({"far": "gone.wav"}, "gone.wav"),
     ],
