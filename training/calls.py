@@ -1,130 +1,131 @@
 """Random calls, from clean ones to those with many faults at once.
 
-The numbers here are the distribution of the training data: the probability of each condition, and its range.
+The numbers here and in the modules that this draws on are the distribution of the training data: the probability of
+each condition, and its range.
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from echocancel.samples import Audio, decibels
-from echocancel.simulate import Call, PathChange, Scene, simulate
-from echocancel.simulate.sources import convolve
+from echocancel.samples import Audio, decibels, rms
+from echocancel.simulate import Call, Scene, simulate
 
+from . import changes, devices
+from .changes import Settings
+from .ends import far_end, near_end
+from .noises import room_noise
 from .sounds import Sounds
+
+COURSE_SHARES = {
+    "plain": 0.47,
+    "greeting": 0.11,  # the far end starts after silence, and its echo follows within a second
+    "headphones": 0.13,
+    "muting": 0.13,
+    "moving": 0.04,  # to another loudspeaker
+    "agent": 0.05,  # the delay differs on each turn
+    "two echoes": 0.07,
+}
+CLIPPING_DBFS = -24  # a mic's average level, above which its peaks are likely to clip
+NONLINEAR_FAULTS = (
+    "distortion", "limiter", "compressor", "rattle", "movement", "lost_share", "far_codec", "right_missing",
+    "mic_codec", "mic_canceller_db", "mic_denoiser", "agc", "gate",
+)  # fmt: skip
 
 
 def draw_call(sounds: Sounds) -> Call:
-    random, chance, seconds = sounds.random, sounds.chance, sounds.frames / sounds.rate
-    is_clean = chance(0.35)
-    loudspeaker = sounds.tone_control(
-        1 if is_clean else 5,
-        sounds.scale(80, 250 if is_clean else 900),
-        tilt_db=0 if is_clean else random.uniform(-1, 3),
-    )
-    has_headphones, clips = chance(0.14), chance(0.08)
-    far = sounds.noise() if chance(0.3 if has_headphones else 0.02) else far_end(sounds)
-    near = near_end(sounds, is_early=chance(0.8 if has_headphones else 0.4))
-    far_dbfs, erl_db = random.uniform(-40, -16), random.uniform(-8, 20)
-    echo_db = random.uniform(-35, -10) if chance(0.1) else random.normal(3, 9)  # against the talker
-    loudest_dbfs = random.uniform(-18, -3) if clips else random.uniform(-45, -22)
-    noise_db = random.uniform(-62, -38) if is_clean and chance(0.8) else random.uniform(-55, -12)
-    scene = Scene(
+    call = simulate(draw_scene(sounds))
+    if sounds.chance(0.9):
+        return call
+    is_on = np.arange(sounds.frames) >= sounds.scale(0.01, 0.5) * sounds.rate  # devices start with digital silence
+    return replace(call, **{part: getattr(call, part) * is_on for part in ("mic", "echo", "near", "noise")})
+
+
+def is_linear(scene: Scene) -> bool:
+    """Whether a linear filter can model the call's device. The call may still be noisy, or change."""
+    level_dbfs = scene.far_dbfs - scene.erl_db + scene.mic_gain_db + max(scene.talk_db, scene.noise_db, 0)
+    return level_dbfs < CLIPPING_DBFS and not any(getattr(scene, fault) for fault in NONLINEAR_FAULTS)
+
+
+def draw_scene(sounds: Sounds) -> Scene:
+    chance, is_clean = sounds.chance, sounds.chance(0.25)
+    loudspeaker = sounds.tone_control(1, sounds.scale(80, 250)) if is_clean else sounds.device()
+    settings = course(sounds, loudspeaker)
+    if not is_clean:
+        settings |= devices.system_faults(sounds) | (devices.device_faults(sounds) if chance(0.75) else {})
+    if not is_clean and chance(0.055):
+        settings |= devices.right_channel(sounds, settings["far"], loudspeaker) | {"right_missing": True}
+    elif chance(0.08):
+        settings |= devices.stereo(sounds, settings["far"], loudspeaker)
+    return Scene(
         rate=sounds.rate,
-        seconds=seconds,
-        seed=int(random.integers(2**32)),
-        far=far,
-        far_dbfs=far_dbfs,
-        path=echo_path(sounds, loudspeaker),
-        erl_db=erl_db,
-        delay_ms=sounds.scale(15, 250) if chance(0.85) else random.uniform(0, 950),
-        near=near,
-        talk=() if chance(0.15) else ((0, seconds),),
-        talk_db=float(np.clip(decibels(np.mean(near != 0) / np.mean(far != 0)) - echo_db, -60, 60)),
-        noise=sounds.noise(),
-        noise_db=-150 if chance(0.02) else noise_db - min(echo_db, 0),
-        mic_gain_db=max(loudest_dbfs + min(echo_db, 0) - far_dbfs + erl_db, -80),
-        **changes(sounds, loudspeaker),
-        **({} if is_clean or has_headphones else device_faults(sounds)),
-        **(second_loudspeaker(sounds, far, loudspeaker) if chance(0.08) else {}),
+        seconds=sounds.seconds,
+        seed=int(sounds.random.integers(2**32)),
+        path=changes.echo_path(sounds, loudspeaker),
+        noise=room_noise(sounds, has_rumble=not is_clean and chance(0.45)),
+        **levels(sounds, settings, is_clean),
+        **settings,
     )
-    call = simulate(scene)
-    mic = call.near + call.noise if has_headphones else call.mic.copy()
-    if chance(0.1):  # devices start with digital silence
-        mic[: round(sounds.scale(0.01, 0.5) * sounds.rate)] = 0
-    return replace(call, mic=mic)
 
 
-def far_end(sounds: Sounds) -> Audio:
-    random, chance = sounds.random, sounds.chance
-    far = sounds.music() if chance(0.18) else sounds.speech()
-    if chance(0.08):
-        far = far + sounds.scale(0.2, 1) * sounds.speech()
-    if chance(0.5):
-        far = convolve(
-            far, sounds.tone_control(4, sounds.scale(30, 300), sounds.scale(3400, 60000), random.uniform(-1, 3))
-        )
-    if chance(0.6):
-        far = far * sounds.talk_spurts(sounds.scale(2, 8), sounds.scale(0.4, 4), random.uniform(-1, 2))
-    if chance(0.4):
-        far = far + sounds.scale(1e-4, 0.2) * sounds.steady_noise()
-    return far
+def course(sounds: Sounds, loudspeaker: Audio) -> Settings:
+    """What happens in the call: who talks when, and what becomes of the echo."""
+    random, chance, whole_call = sounds.random, sounds.chance, ((0, sounds.seconds),)
+    settings: Settings = {"delay_ms": changes.delay_ms(sounds), "drift_ppm": changes.drift_ppm(sounds)}
+    kind, turns = random.choice(list(COURSE_SHARES), p=list(COURSE_SHARES.values())), None
+    near_start_s = random.uniform(-0.7, 2.3) if chance(0.4) else random.uniform(0.05, 0.6) * sounds.seconds
 
-
-def near_end(sounds: Sounds, is_early: bool) -> Audio:
-    random, chance = sounds.random, sounds.chance
-    start_s = random.uniform(-1.5, 1.5) if is_early else random.uniform(0, 0.55 * sounds.frames / sounds.rate)
-    activity = sounds.talk_spurts(sounds.scale(0.7, 8), sounds.scale(0.7, 5), start_s + 0.8)
-    near = sounds.speech() * activity
-    if chance(0.65):
-        colour = sounds.tone_control(4, sounds.scale(30, 300), sounds.scale(5000, 40000), random.uniform(-2, 4))
-        near = convolve(near, convolve(sounds.room(random.uniform(-18, 2)), colour))
-    audible: Audio = near * (abs(near) > 1e-6)
-    return audible
-
-
-def echo_path(sounds: Sounds, loudspeaker: Audio) -> Audio:
-    return convolve(sounds.room(sounds.random.uniform(-20, 4)), loudspeaker)
-
-
-def changes(sounds: Sounds, loudspeaker: Audio) -> dict[str, Any]:
-    random, chance, seconds = sounds.random, sounds.chance, sounds.frames / sounds.rate
-    settings: dict[str, Any] = {}
-    if chance(0.15):
-        fade_s = 0 if chance(0.6) else sounds.scale(0.1, 4)
-        settings["path_change"] = PathChange(random.uniform(2, seconds - 2), echo_path(sounds, loudspeaker), fade_s)
-    if chance(0.12):
-        settings["volume"] = tuple((random.uniform(0, seconds), random.uniform(-16, 8)) for _ in range(3))
-    if chance(0.14):
-        sizes_ms = [sounds.scale(1, 300) if chance(0.6) else -sounds.scale(1, 15) for _ in range(random.integers(1, 4))]
-        settings["jumps"] = tuple((random.uniform(2, seconds), size_ms) for size_ms in sizes_ms)
-    elif chance(0.07):
-        settings |= {"drop_every_s": random.uniform(0.2, 0.4) * seconds}
-    if chance(0.35):
-        settings["drift_ppm"] = random.choice([-1, 1]) * sounds.scale(5, 3000 if chance(0.3) else 400)
-    return settings
-
-
-def device_faults(sounds: Sounds) -> dict[str, Any]:
-    chance, scale = sounds.chance, sounds.scale
-    return {
-        "distortion": chance(0.55) * scale(0.3, 3),
-        "limiter": chance(0.4) * scale(0.4, 5),
-        "rattle": chance(0.3) * scale(0.05, 2),
-        "movement": chance(0.45) * scale(0.08, 2.5),
-        "mic_denoiser": chance(0.35) * scale(0.4, 3),
-        "agc": chance(0.15),
-        "gate": chance(0.1),
-    }
-
-
-def second_loudspeaker(sounds: Sounds, left: Audio, loudspeaker: Audio) -> dict[str, Any]:
-    """It plays something else, nearly the same, or the same with a panning that moves."""
-    right = far_end(sounds)
-    if sounds.chance(0.4):
-        if sounds.chance(0.5):
-            right = left * (0.3 + sounds.talk_spurts(4, 4, 3))
+    if kind == "greeting" or (kind == "headphones" and chance(0.6)):
+        turns = sounds.spurts(sounds.scale(1, 5), sounds.scale(0.5, 4), random.uniform(0.2, 2))
+        gap_s = random.uniform(0, 1)  # until either the echo or a person answers
+        if kind == "greeting":
+            settings["delay_ms"] = 15 + 1000 * gap_s**2
         else:
-            right = left + sounds.scale(0.02, 0.5) * right
-    return {"right": right, "right_path": echo_path(sounds, loudspeaker), "right_db": sounds.random.uniform(-6, 3)}
+            near_start_s = turns[0, 0] + gap_s
+    if kind == "agent":
+        turns = changes.agent_turns(sounds)
+        settings |= changes.delay_of_each_turn(sounds, turns)
+    elif kind == "headphones":
+        settings["speaker_off"] = whole_call
+    else:
+        settings |= changes.small_changes(sounds, loudspeaker)
+    if kind == "two echoes":
+        settings |= changes.second_echo(sounds)
+    if kind in ("muting", "moving"):
+        settings |= changes.muting(sounds) if kind == "muting" else changes.another_loudspeaker(sounds)
+        if chance(0.5):  # the hard case: the person talks just as it happens
+            switches_s = [at_s for at_s in np.ravel(settings["speaker_off"]) if 0 < at_s < sounds.seconds]
+            near_start_s = sounds.pick(switches_s) + random.uniform(-0.6, 0.4)
+
+    near = near_end(sounds, min(near_start_s, sounds.seconds - 1))
+    talk = () if chance(0.04 if kind == "headphones" else 0.15) else whole_call
+    is_listening = kind == "headphones" and chance(0.2)  # the far end sends only its room's noise
+    far = room_noise(sounds) if is_listening else far_end(sounds, turns)
+    return settings | {"far": far, "near": near, "talk": talk}
+
+
+def levels(sounds: Sounds, settings: Settings, is_clean: bool) -> Settings:
+    """They are drawn for the time in which each end sounds, while a scene's levels are means over the call."""
+    random, chance, far, near = sounds.random, sounds.chance, settings["far"], settings["near"]
+    far_share_db, near_share_db = (float(decibels(np.mean(end != 0))) for end in (far, near))
+    if settings.get("speaker_off") == ((0, sounds.seconds),):
+        voice_db = 0.0  # against the echo; with none, the voice sets the mic's level
+    elif chance(0.08 if is_clean else 0.3):
+        voice_db = random.uniform(-30, -10)
+    else:
+        voice_db = random.uniform(10, 35) if chance(0.1) else random.normal(0, 7)
+    if is_clean:
+        noise_db = -150 if chance(0.06) else random.uniform(-65, -42)  # against the voice
+    else:
+        noise_db = random.uniform(-25, 3) if chance(0.67) else random.uniform(-55, -25)
+    talk_db, noise_db = voice_db + near_share_db - far_share_db, voice_db + noise_db - far_share_db
+    full_scale_dbfs = float(decibels((rms(far) / abs(far).max()) ** 2))
+    far_dbfs, erl_db = min(random.uniform(-40, -16) + far_share_db, full_scale_dbfs), random.uniform(-8, 20)
+    mic_dbfs = random.uniform(-20, -5) if not is_clean and chance(0.09) else random.uniform(-48, -27)
+    return {
+        "far_dbfs": far_dbfs,
+        "erl_db": erl_db,
+        "talk_db": talk_db,
+        "noise_db": noise_db,
+        "mic_gain_db": float(np.clip(mic_dbfs - far_dbfs + erl_db - max(talk_db, noise_db, 0), -80, 80)),
+    }

@@ -1,19 +1,25 @@
-"""Raw material for calls: recordings, varied so that a little goes a long way, and synthesised sounds."""
+"""Raw material for calls: recordings, varied so that a little goes a long way, and the filters that colour them."""
 
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import soxr
 import typer
 from numpy.random import Generator
 
-from echocancel.io.audiofile import open_track
 from echocancel.samples import Audio, amplitude, rms
-from echocancel.simulate.sources import convolve
+from echocancel.simulate.sources import MAX_PATH_S, convolve
+
+from .corpus import load
 
 AUDIO_ENDINGS = ".wav", ".flac", ".opus"
+WAVE_SAMPLES = 2**14  # in one period of a tone; enough to need no interpolation
+DEVICE_S = 0.05  # later parts of a loudspeaker's measured response are the room's
+
+Choice = TypeVar("Choice")
 
 
 def recordings(folders: list[Path]) -> list[Path]:
@@ -23,10 +29,8 @@ def recordings(folders: list[Path]) -> list[Path]:
     return files
 
 
-@cache
-def load(file: Path) -> tuple[Audio, int]:
-    track = open_track(file).mono()
-    return track.read()[:, 0], track.rate
+def levelled(sound: Audio) -> Audio:
+    return (sound / (rms(sound) + 1e-12)).astype(np.float32, copy=False)
 
 
 @dataclass
@@ -39,6 +43,11 @@ class Sounds:
     random: Generator
     rate: int
     frames: int
+    device_files: list[Path] = field(default_factory=list)  # impulse responses of small loudspeakers
+
+    @property
+    def seconds(self) -> float:
+        return self.frames / self.rate
 
     def chance(self, share: float) -> bool:
         return bool(self.random.random() < share)
@@ -47,13 +56,24 @@ class Sounds:
         """A random number, uniform in its logarithm."""
         return float(np.exp(self.random.uniform(np.log(low), np.log(high))))
 
-    def recording(self, files: list[Path], speed: float) -> Audio:
-        samples, rate = load(files[self.random.integers(len(files))])
-        resampled: Audio = soxr.resample(samples, rate * speed, self.rate, "MQ")
-        return resampled / rms(resampled)
+    def pick(self, choices: Sequence[Choice]) -> Choice:
+        return choices[int(self.random.integers(len(choices)))]
 
-    def looped(self, samples: Audio) -> Audio:
-        return np.resize(np.roll(samples, -self.random.integers(len(samples))), self.frames)
+    def recording(self, files: list[Path], speed: float, most_frames: int, is_speech: bool = False) -> Audio:
+        """One of the files, or a stretch of it if it is longer."""
+        samples, rate = load(self.pick(files), is_speech)
+        length = int(most_frames * speed * rate / self.rate) + 8
+        stretch = samples[self.random.integers(max(len(samples) - length, 0) + 1) :][:length]
+        return np.asarray(soxr.resample(stretch.astype(np.float32), rate * speed, self.rate, "MQ")[:most_frames])
+
+    def response(self, files: list[Path]) -> Audio:
+        return self.recording(files, self.scale(0.8, 1.3), MAX_PATH_S * self.rate)
+
+    def wander(self, step_s: float, spread: float) -> Audio:
+        """A normal random value at each step, with straight lines between."""
+        step = round(step_s * self.rate)
+        knots = self.random.normal(0, spread, (self.frames // step + 2, 1)).astype(np.float32)
+        return (knots[:-1] + np.diff(knots, axis=0) * np.arange(step, dtype=np.float32) / step).ravel()[: self.frames]
 
     def tone_control(self, spread_db: float, low_hz: float = 20, high_hz: float = 1e5, tilt_db: float = 0) -> Audio:
         """A minimum-phase filter with a random, smooth response. The tilt is for each octave."""
@@ -72,7 +92,7 @@ class Sounds:
     def room(self, tail_db: float) -> Audio:
         """An impulse response: a measured one with its reverberation scaled, or decaying noise."""
         if self.chance(0.65):
-            path = self.recording(self.room_files, self.scale(0.8, 1.3))
+            path = self.response(self.room_files)
             path[np.argmax(abs(path)) + self.rate // 250 :] *= amplitude(tail_db)
         else:
             time_s, decay_s = np.arange(round(0.8 * self.rate)) / self.rate, self.scale(0.12, 0.9)
@@ -84,51 +104,52 @@ class Sounds:
             path[0] = 1
         return np.asarray(path / np.linalg.norm(path), np.float32)
 
-    def talk_spurts(self, on_s: float, off_s: float, start_s: float) -> Audio:
-        """An envelope that is 1 while someone talks and 0 in the pauses, with short fades."""
-        times_s = start_s + np.cumsum([0, *(self.random.gamma(2, 0.5, (60, 2)) * (on_s, off_s) + 0.2).ravel()])
-        edges = np.stack([times_s, times_s + self.scale(0.01, 0.12)], axis=1).ravel() * self.rate
+    def device(self) -> Audio:
+        """A small loudspeaker's impulse response, measured or made up."""
+        if not self.device_files or self.chance(0.65):
+            return self.tone_control(5, self.scale(80, 900), tilt_db=self.random.uniform(-1, 3))
+        path = self.response(self.device_files)
+        path = path[max(np.argmax(abs(path) > 0.1 * abs(path).max()) - self.rate // 1000, 0) :]
+        path = path[: round(DEVICE_S * self.rate)]
+        return np.asarray(path * np.linspace(1, 0, len(path)), np.float32)
+
+    def spurts(self, on_s: float, off_s: float, start_s: float) -> Audio:
+        """Random (start, end) times of talk. The first lasts at least half a second into the call."""
+        lengths_s = (self.random.gamma(2, 0.5, (60, 2)) * (on_s, off_s) + 0.2).ravel()
+        lengths_s[0] = max(lengths_s[0], 0.5 - min(start_s, 0))
+        return (start_s + np.cumsum([0, *lengths_s[:-1]])).reshape(-1, 2)
+
+    def envelope(self, spurts: Audio, fade_s: float) -> Audio:
+        """1 from each start to its end and 0 between, with fades."""
+        edges = np.stack([spurts.ravel(), spurts.ravel() + fade_s], axis=1).ravel() * self.rate
         return np.asarray(np.interp(np.arange(self.frames), edges, np.resize([0, 1, 1, 0], len(edges))), np.float32)
 
     def speech(self) -> Audio:
+        """As many files as it takes, since a loop would match the far end at more than one delay."""
         speed = self.scale(0.8, 1.3) if self.chance(0.7) else 1
-        voice = self.looped(self.recording(self.speech_files, speed))
+        voice, filled = np.zeros(self.frames, np.float32), 0
+        while filled < self.frames:
+            words = self.recording(self.speech_files, speed, self.frames - filled, is_speech=True)
+            voice[filled : filled + len(words)] = words
+            filled += len(words) + round(self.scale(0.02, 0.4) * self.rate)
         if self.chance(0.4):  # people who talk freely vary more than people who read
-            knots = np.arange(0, self.frames + self.rate, self.rate)
-            voice *= np.interp(np.arange(self.frames), knots, amplitude(self.random.normal(0, 4, len(knots))))
-        return voice / rms(voice)
+            voice *= np.exp(self.wander(1, 0.45))
+        return levelled(voice)
 
-    def note(self, hertz: float, seconds: float, partials: Audio, decay_s: float, vibrato: float) -> Audio:
-        time_s = np.arange(round(seconds * self.rate), dtype=np.float32) / self.rate
-        wave = np.fft.irfft(np.r_[0, partials[: int(0.48 * self.rate / hertz)]], 4096).astype(np.float32)
-        cycles = hertz * (time_s + vibrato * np.sin(35 * time_s) / 35)
-        envelope = np.minimum(time_s, seconds - time_s).clip(0, 0.01) * np.exp(-time_s / decay_s)
-        note: Audio = np.interp(cycles * 4096 % 4096, np.arange(4096), wave) * envelope
-        return note
+    def tone(self, hertz: Audio, partials: Audio) -> Audio:
+        """At a pitch for each sample, without the partials that would alias."""
+        highest_hz = 0.47 * self.rate
+        hertz = np.minimum(hertz, highest_hz)
+        partials = partials[: max(int(highest_hz / hertz.max()), 1)]
+        phases = np.exp(2j * np.pi * self.random.random(len(partials)))
+        wave = levelled(np.fft.irfft(np.r_[0, partials * phases], WAVE_SAMPLES))
+        places = np.cumsum(hertz * (WAVE_SAMPLES / self.rate), dtype=float).astype(int)
+        return np.asarray(wave[places & (WAVE_SAMPLES - 1)])
 
     def decaying_noise(self, frames: int, min_nepers: float, max_nepers: float) -> Audio:
         """It decays exponentially, by a random amount over its whole length."""
         noise = self.random.standard_normal(frames)
         return np.asarray(noise * np.exp(-np.linspace(0, self.scale(min_nepers, max_nepers), frames)), np.float32)
-
-    def music(self) -> Audio:
-        """Eight seconds of a few instruments and drums, looped."""
-        bars, beat_s, key_hz = np.zeros(12 * self.rate, np.float32), self.scale(0.11, 0.4), self.scale(45, 90)
-        for _ in range(self.random.integers(1, 7)):
-            part, beats = np.zeros_like(bars), self.random.choice([1, 2, 4, 8])
-            partials = self.random.rayleigh(1, 60) * np.arange(1, 61) ** -self.random.uniform(0.6, 3)
-            octave, decay_s, is_drum = self.random.integers(5), self.scale(0.08, 4), self.chance(0.25)
-            vibrato = self.scale(0.001, 0.02) * self.chance(0.3)
-            drum = convolve(
-                self.decaying_noise(self.rate // 2, 5, 50), self.tone_control(6, tilt_db=self.random.uniform(-9, 3))
-            )
-            for start_s in np.arange(0, 8, beats * beat_s):
-                hertz = key_hz * 2 ** (octave + self.random.choice([0, 2, 4, 5, 7, 9, 11]) / 12)
-                sound = drum if is_drum else self.note(hertz, 1.2 * beats * beat_s, partials, decay_s, vibrato)
-                part[round(start_s * self.rate) :][: len(sound)] += self.scale(0.4, 1) * sound
-            bars += self.scale(0.2, 1) * part / rms(part)
-        music = self.looped(convolve(bars[: 8 * self.rate], self.room(self.random.uniform(-10, 6))))
-        return music / rms(music) + (0.6 * self.speech() if self.chance(0.2) else 0)
 
     def steady_noise(self) -> Audio:
         noise = self.random.standard_normal(self.frames, np.float32)
@@ -136,26 +157,5 @@ class Sounds:
             noise = convolve(noise, self.tone_control(4, self.scale(20, 200), tilt_db=self.random.uniform(-6, 0)))
         if self.chance(0.25):  # mains, or a fan
             partials = self.random.rayleigh(1, 12) ** 3 / np.arange(1, 13)
-            hum = self.note(self.scale(50, 400), self.frames / self.rate, partials, 1e6, 0)
-            noise += self.scale(0.1, 2) * hum / rms(hum)
+            noise += self.scale(0.1, 2) * self.tone(np.full(self.frames, self.scale(50, 400)), partials)
         return noise
-
-    def knocks(self) -> Audio:
-        """Clicks, taps and bumps."""
-        hits = np.zeros(self.frames, np.float32)
-        places = self.random.integers(self.frames, size=1 + int(self.scale(0.2, 4) * self.frames / self.rate))
-        hits[places] = self.random.standard_normal(len(places))
-        knock = self.decaying_noise(self.rate // 4, 6, 100)
-        return convolve(hits, convolve(knock, self.tone_control(8, tilt_db=self.random.uniform(-8, 1))))
-
-    def noise(self) -> Audio:
-        noise = self.steady_noise()
-        if self.chance(0.45):
-            if self.chance(0.6):
-                other = convolve(
-                    self.looped(self.recording(self.noise_files, self.scale(0.6, 1.5))), self.tone_control(5)
-                )
-            else:
-                other = self.knocks() if self.chance(0.8) else self.music()
-            noise += self.scale(0.3, 10) * other / (rms(other) + 1e-9)
-        return noise / rms(noise)
