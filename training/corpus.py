@@ -11,7 +11,7 @@ from echocancel.samples import Audio, rms
 from echocancel.simulate import bands
 
 MAX_RATE = 32000
-QUIET_SHARE = 0.05  # of a file's frames, which are taken to hold its noise alone
+NOISE_QUANTILES = 0.04, 0.16  # of the frames' powers: between them is noise alone, and below are fades
 NOISE_MARGIN = 2  # a power ratio, which covers the noise's own peaks
 MIN_GAIN = 0.1
 SPEECH_LEVEL = 0.3  # of the RMS level; quieter samples at either end of a file are dropped
@@ -34,9 +34,9 @@ def denoised(speech: Audio, rate: int) -> Audio:
     spectra = bands.split(speech, rate)
     powers = abs(spectra) ** 2
     totals = powers.sum(axis=1)
-    sounding = np.flatnonzero(totals > 1e-7 * totals.mean())  # digital silence says nothing of the noise
-    quietest = sounding[np.argsort(totals[sounding])[: 1 + int(QUIET_SHARE * len(sounding))]]
-    noise = powers[quietest].mean(axis=0)
+    sounding = totals[totals > 1e-7 * totals.mean()]  # digital silence says nothing of the noise
+    low, high = np.quantile(sounding, NOISE_QUANTILES, method="nearest")
+    noise = powers[(low <= totals) & (totals <= high)].mean(axis=0)
     powers[1:-1] = (powers[:-2] + powers[1:-1] + powers[2:]) / 3
     gains = np.maximum(1 - NOISE_MARGIN * noise / (powers + 1e-20), MIN_GAIN)
     return bands.join(spectra * gains, len(speech), rate)
