@@ -13,7 +13,7 @@ from .engine import pipeline, suppress
 from .errors import EchoCancelError
 from .filters import SampleFilter
 from .filters.names import DEFAULT, sample_filter
-from .limits import check_channels, check_rate, check_samples
+from .limits import check_channels, check_delay_ms, check_rate, check_samples
 from .samples import Audio, Floats, check_audio, columns, from_floats, to_floats
 
 _FLOAT = np.dtype(np.float32)
@@ -40,7 +40,7 @@ class EchoCanceller:
     `filter` is a name, which may have settings ("rls-tot:rank=4,memory=90"), or one of
     `echocancel.filters`, whose settings are used. `suppress=False` gives its linear output, with no
     suppressor. `denoise=True` also removes background noise. `far_channels` is how many channels the
-    far end has. An instance must not be used by two threads at once.
+    far end has. `delay_hint_ms` says at what delay to look for the echo first. An instance must not be used by two threads at once.
     """
 
     def __init__(
@@ -50,12 +50,16 @@ class EchoCanceller:
         suppress: bool = True,
         denoise: bool = False,
         far_channels: int = 1,
+        delay_hint_ms: float | None = None,
     ) -> None:
         self.rate, self.far_channels = check_rate(rate), check_channels(far_channels, "the far end")
         self._filter = sample_filter(filter, self.rate)
         if denoise and not suppress:
             raise EchoCancelError("denoising is part of the suppressor, so it cannot be used without it")
         self._hop, self._suppress, self._denoise = hop_length(self.rate), suppress, denoise
+        self._hint_hops = (
+            None if delay_hint_ms is None else round(check_delay_ms(delay_hint_ms) * self.rate / self._hop / 1000)
+        )
         self.reset()
         self._compile()
 
@@ -177,7 +181,12 @@ class EchoCanceller:
 
     def _new_pipeline(self, contents: list[Audio] | None = None) -> pipeline.Pipeline:
         state = pipeline.new_pipeline(
-            self._hop, self._filter, self.far_channels, suppress=self._suppress, denoise=self._denoise
+            self._hop,
+            self._filter,
+            self.far_channels,
+            suppress=self._suppress,
+            denoise=self._denoise,
+            hint_hops=self._hint_hops,
         )
         if contents:
             copy_arrays(contents, state)

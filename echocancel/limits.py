@@ -9,6 +9,7 @@ MIN_RATE, MAX_RATE = 8_000, 192_000
 MAX_CHANNELS = 16  # in one signal; each channel of a mic takes a canceller of its own
 MAX_QUEUE_S = 3600  # of audio that waits to be played, or for its echo
 MAX_DRIFT = 1e-3  # between two clocks, in seconds a second
+MAX_DELAY_MS = 2000  # from the far end to its echo, in a call
 MAX_SAMPLES = 2**53
 MAX_WORKERS = 1024
 MAX_OFFSET_S = 1800  # between the two tracks of a recording, at the start or from one stretch to the next
@@ -30,6 +31,12 @@ def check_samples(samples: int) -> int:
     if not _is_whole(samples, -MAX_SAMPLES, MAX_SAMPLES):
         raise EchoCancelError(f"{_shown(samples)} is not a whole number of samples")
     return int(samples)
+
+
+def check_delay_ms(delay_ms: float) -> float:
+    if not isinstance(delay_ms, Real) or isinstance(delay_ms, bool) or not 0 <= float(delay_ms) <= MAX_DELAY_MS:
+        raise EchoCancelError(f"the delay hint is {_shown(delay_ms)} ms; it must be a number from 0 to {MAX_DELAY_MS}")
+    return float(delay_ms)
 
 
 def _is_whole(value: Any, low: int, high: int) -> bool:

@@ -16,7 +16,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from echocancel import EchoCanceller
 from echocancel.compiled.lanes import WIDTH
 from echocancel.dsp.stft import hop_length
-from echocancel.engine.suppress.features import BAND_OF_BIN, BAND_TILES, BIN_TILES, INPUT_TILES
+from echocancel.engine.suppress.bands import BAND_OF_BIN, BAND_TILES, BIN_TILES
+from echocancel.engine.suppress.features import INPUT_TILES
 from echocancel.engine.suppress.network import BLEND, DENOISE_GAIN, ECHO_GAIN, HEADS
 from echocancel.samples import Audio, rms
 from echocancel.simulate import Call

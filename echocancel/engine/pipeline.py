@@ -14,20 +14,49 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiled.jit import kernel, release_gil, take_gil
+from ..compiled.lanes import WIDTH, get, pair, read, write
 from ..compiled.records import Record, Records, new_records, zeros
 from ..dsp.delay_line import cut, frame_start, mix, peak, store
-from ..dsp.stft import FAR, FAR_NOW, HOPS_PER_S, MIC, OVERLAP, SIDE, SPARE, Frames, new_frames, overlap_add, tile_count
+from ..dsp.stft import (
+    FAR,
+    FAR_NOW,
+    HOPS_PER_S,
+    MIC,
+    OVERLAP,
+    SIDE,
+    SPARE,
+    SPEECH_TILES,
+    Frames,
+    analyse,
+    new_frames,
+    overlap_add,
+    tile_count,
+)
 from ..filters.base import SampleFilter
 from ..samples import Floats
-from .delay import controller, estimator, reacquisition
-from .delay.controller import CARRY_ON, MAX_REPLAY_HOPS, MOVE, RECALL, RESTART, Controller, Decision
+from .delay import controller, estimator, memory, weights
+from .delay.controller import (
+    ADD_SECOND,
+    CARRY_ON,
+    LEAD_HOPS,
+    LONG_SIGNATURE,
+    MAX_REPLAY_HOPS,
+    MOVE,
+    RECALL,
+    RESTART,
+    Controller,
+    Decision,
+)
 from .delay.estimate import SEARCH_LAGS
 from .delay.estimator import Estimator
+from .delay.levels import measure_power
+from .delay.memory import Memory
+from .delay.states import LOST
 from .linear import interface, monitor
 from .linear.interface import Bands, DelayLines, Filter, Link, pass_through
 from .linear.monitor import Monitor
 from .linear.per_sample import INNER_HOP, new_sampled
-from .linear.subband.filter import new_subband
+from .linear.subband.pair import new_pair
 from .reports import DelayReport, FilterReport
 from .suppress import Suppressor, new_suppressor, suppress
 
@@ -50,6 +79,7 @@ class Control(Record):
     """The stages that supervise the filter, the records that pass between stages, and the pipeline's own counters."""
 
     estimator: Estimator
+    memory: Memory
     controller: Controller
     monitor: Monitor
     link: Link
@@ -77,15 +107,23 @@ class Pipeline(NamedTuple):
 
 
 def new_pipeline(
-    hop: int, per_sample: SampleFilter | None, far_channels: int, *, suppress: bool, denoise: bool
+    hop: int,
+    per_sample: SampleFilter | None,
+    far_channels: int,
+    *,
+    suppress: bool,
+    denoise: bool,
+    hint_hops: int | None,
 ) -> Pipeline:
     """With no per-sample filter, the subband one."""
     control = new_records(Control)
     control[0].catch_up_hops = PER_SAMPLE_CATCH_UP_HOPS if per_sample else SUBBAND_CATCH_UP_HOPS
     control[0].lookahead_samples = hop * bool(per_sample and hop > INNER_HOP)
     control[0].is_direct = bool(per_sample and hop <= INNER_HOP and not suppress)
+    control[0].link.allows_second = not per_sample
+    control[0].estimator.hint_lag = -1 if hint_hops is None else hint_hops
     is_stereo, length = far_channels > 1, (DELAY_LINE_HOPS + OVERLAP) * hop
-    filter = new_sampled(hop, DELAY_LINE_HOPS, per_sample) if per_sample else new_subband(hop, is_stereo, suppress)
+    filter = new_sampled(hop, DELAY_LINE_HOPS, per_sample) if per_sample else new_pair(hop, is_stereo, suppress)
     lines = DelayLines(zeros(length), zeros(length), zeros(length * is_stereo), zeros(hop))
     removed, bands = zeros((OVERLAP + 1) * hop), new_records(Bands, tile_count(hop))
     suppressor = new_suppressor(hop, suppress=suppress, denoise=denoise)
@@ -102,8 +140,7 @@ def echo_delay(state: Pipeline) -> float | None:
     control, hop = state.control[0], len(state.frames.window) // OVERLAP
     if not control.delay_report.echo_found:
         return None
-    signature_delay = controller.signature_delay_samples(control.controller, control.link)
-    return float(signature_delay + hop * reacquisition.peak_offset_hops(control.estimator))
+    return float(control.link.delay + memory.peak_offset_samples(control.memory, hop))
 
 
 def drift(state: Pipeline) -> float:
@@ -207,13 +244,17 @@ def run_hop(state: Pipeline) -> None:
     monitor.update(control.monitor, bands, filter_report)
     link.is_cancelling = filter_report.is_cancelling
     link.is_settled = controller.is_settled(control.controller, filter_report)
-    estimator.update(control.estimator, frames, link.is_settled, link.is_frozen)
+    far_is_audible, hop = link.audible_hops > 0, len(frames.window) // OVERLAP
+    if len(state.lines.side) and far_is_audible:
+        add_side(state.lines.side, control.position - control.lookahead_samples, frames)
+    put_error(bands, filter_report.safe_share * controller.trusts_filter(control.controller), frames)
+    is_paused = link.is_frozen or not far_is_audible or not has_results
+    estimator.update(control.estimator, frames, SPARE, link.is_settled, is_paused)
     if has_results and not link.is_frozen:
         control_delay(control, frames)
-    apply_decision(control, state.filter)
-    controller.publish(control.controller, control.estimator.estimate, control.delay_report)
+    report_delay(control, hop)
+    apply_decision(control, state.filter, hop)
 
-    far_is_audible = link.audible_hops > 0
     removes = suppress(state.suppressor, control.delay_report, filter_report, far_is_audible, bands, frames, SPARE)
     overlap_add(frames, SPARE, state.removed, not removes)
 
@@ -227,7 +268,7 @@ def run_filter(control: Control, filter: Filter, lines: DelayLines, frames: Fram
     learned_hops = 0
     while control.backlog_hops and learned_hops < control.catch_up_hops:
         control.backlog_hops -= 1
-        link.delay = min(link.delay, SEARCH_LAGS * hop)
+        link.delay, link.second_delay = min(link.delay, SEARCH_LAGS * hop), min(link.second_delay, SEARCH_LAGS * hop)
         end = now - control.backlog_hops * hop
         mic_is_on = cut(lines.mic, end, frames.window, frames.samples[MIC])
         cut(lines.far, end - link.delay, frames.window, frames.samples[FAR])
@@ -235,32 +276,74 @@ def run_filter(control: Control, filter: Filter, lines: DelayLines, frames: Fram
             link.has_side = cut(lines.side, end - link.delay, frames.window, frames.samples[SIDE])
         link.learns = control.has_started and mic_is_on and control.backlog_hops <= control.decision.replay_hops
         interface.step(filter, link, lines, end, frames, bands)
-        learned_hops += link.learns
+        learned_hops += link.learns * (1 + link.has_second)
     return bool(link.learns and not control.backlog_hops)
+
+
+@kernel
+def add_side(side_line: Floats, now: int, frames: Frames) -> None:
+    """Add the loudspeakers' difference to FAR_NOW, a quarter of a cycle on, so that no mix of the two can cancel out."""
+    if cut(side_line, now, frames.window, frames.samples[SPARE]):
+        analyse(frames, SPARE, SPARE + 1)
+        for at in range(0, frames.spectra.shape[1], WIDTH):
+            write(
+                frames.spectra,
+                FAR_NOW,
+                at,
+                read(frames.spectra, FAR_NOW, at) + pair(0, 1) * read(frames.spectra, SPARE, at),
+            )
+
+
+@kernel
+def put_error(bands: Records[Bands], share: float, frames: Frames) -> None:
+    """The mic less that share of the echo estimate, in the SPARE row."""
+    for t in range(SPEECH_TILES):
+        mic = get(bands[t].mic)
+        write(frames.spectra, SPARE, t * WIDTH, mic - share * (mic - get(bands[t].steady_error)))
 
 
 @kernel
 def control_delay(control: Control, frames: Frames) -> None:
     """Run the delay controller, with the matched filter if it asks for that."""
     link, report, hop = control.link, control.filter_report, len(frames.window) // OVERLAP
-    if controller.observe(control.controller, controller.measure_far_power(frames), report, link):
-        old_delay_samples = controller.signature_delay_samples(control.controller, link)
-        reacquisition.match(control.estimator, frames, SPARE, old_delay_samples)
-    controller.decide(control.controller, control.estimator.estimate, report, link, hop, control.decision)
+    estimate, history = control.estimator.estimate, control.estimator.history
+    if controller.observe(control.controller, measure_power(frames), estimate.short, report, link, control.decision):
+        is_lost = control.controller.belief.state == LOST
+        lag = estimate.short.peak_lag
+        memory.find_match(control.memory, history, frames, SPARE, lag, link.delay, is_lost, estimate.match)
+    controller.decide(control.controller, estimate, report, link, hop, control.decision)
 
 
 @kernel
-def apply_decision(control: Control, filter: Filter) -> None:
-    decision = control.decision
-    if decision.saves_signature:
-        reacquisition.save_signature(control.estimator)
-    if decision.action == MOVE:
-        estimator.reset_repeats(control.estimator)
+def report_delay(control: Control, hop: int) -> None:
+    estimate, report = control.estimator.estimate, control.delay_report
+    controller.publish(control.controller, estimate, control.link, report)
+    if control.estimator.has_looked:
+        if report.echo_found:
+            weights.weigh_lags(estimate, control.link.delay // hop + LEAD_HOPS, 0, report.lag_weights)
+        else:
+            weights.weigh_lags(estimate, control.estimator.hint_lag, weights.HINT_SPAN_HOPS, report.lag_weights)
+
+
+@kernel
+def apply_decision(control: Control, filter: Filter, hop: int) -> None:
+    decision, paths, search, delay = control.decision, control.memory, control.estimator, control.link.delay
     if decision.action == RECALL:
-        estimator.reset_correlation(control.estimator)
-        interface.recall(filter)
+        paths.slot = search.estimate.match.slot
+        interface.recall(filter, paths.slot)
     elif decision.action in (RESTART, MOVE) or not control.has_started:
+        memory.start_path(paths)
         interface.restart(filter)
+    if decision.signature:
+        sums = search.long.cross if decision.signature == LONG_SIGNATURE else search.short.cross
+        memory.save_signature(paths, sums[decision.signature_lag], decision.signature_lag * hop - delay)
+    if decision.keeps_path:
+        interface.keep(filter, paths.slot)
+        memory.note_kept(paths, delay)
+    if decision.forgets_long:
+        estimator.forget_long(search)
+    if decision.action in (MOVE, RECALL, ADD_SECOND):
+        estimator.forget_error(search)
     if decision.action != CARRY_ON:
         control.backlog_hops = decision.replay_hops + PRIME_HOPS
     control.has_started = True

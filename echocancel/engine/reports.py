@@ -3,20 +3,29 @@
 Their meanings are fixed: the suppressor's network was trained on them, so a change here needs new weights.
 """
 
-from ..compiled.records import Float32, Record
+from typing import Annotated
+
+import numpy as np
+
+from ..compiled.records import Record, array_field
+from ..samples import Floats
+from .delay.estimate import SEARCH_LAGS
 
 
 class DelayReport(Record):
-    """From the delay controller."""
+    """From the delay controller. A score over 1 is one that chance seldom gives."""
 
-    echo_found: bool
-    expects_echo: bool  # one was found lately, or may not have had time to show; if not, the mic passes untouched
+    expects_echo: bool  # there is one, or one may be on its way; if not, the mic passes untouched
+    has_echo: bool  # there is evidence of one; if not, the filter's estimate is not subtracted
+    echo_found: bool  # its delay is known too
+    has_second: bool  # the filter's second path is running
     is_reacquiring: bool  # the filter has just lost the echo, and it is being looked for at other delays
     since_cancelling_s: float
     filter_age_s: float  # of the oldest audio that the filter has learned from
-    proven_s: float  # for which the filter has cancelled the echo that was found
-    peak_score: Float32  # the estimator's highest, over what chance gives
-    peak_repeats: int  # estimates in a row that had a clear peak there
+    long_score: float  # for an echo in the last second of the mic
+    short_score: float  # for an echo in the last tenth of a second of what the filter leaves
+    envelope_score: float  # for an echo in what the filter leaves, whatever has become of its waveform
+    lag_weights: Annotated[Floats, array_field(np.float32, SEARCH_LAGS)]  # where that echo would be; they sum to 1
     far_power: float  # as it is played, up to 4 kHz, over about 15 ms
     mean_far_power: float  # the same over about 250 ms
 
@@ -28,5 +37,6 @@ class FilterReport(Record):
     is_cancelling: bool
     mic_power: float
     error_power: float
+    echo_power: float  # of the echo estimate
     overestimate: float  # the share of the echo estimate that is not in the mic; below zero, the estimate is too small
     safe_share: float  # of the echo estimate, which can be taken from the mic without making it louder

@@ -1,86 +1,84 @@
-"""The delay controller: decide where the linear filter sits, when it starts again, and whether there is an echo at all.
+"""The delay controller: decide whether there is an echo, where the linear filter sits, and when it starts again.
 
-In: a `DelayEstimate`, the monitor's `FilterReport` and the far end's power. Out: the bulk delay in the `Link`, a
+In: a `DelayEstimate`, the monitor's `FilterReport` and the far end's power. Out: the bulk delays in the `Link`, a
 `Decision` for the pipeline, and a `DelayReport` for the suppressor. On each hop, call `observe` and then `decide`.
 
-It is a set of rules, not a published method. Its place is that of the render delay controller in WebRTC's AEC3.
+It turns what it sees into the events of the state machine in `states`. It is a set of rules, not a published method. Its
+place is that of the render delay controller in WebRTC's AEC3.
 """
 
-from ...compiled.jit import TINY, kernel
-from ...compiled.lanes import WIDTH, power, read, spread, total
+from ...compiled.jit import kernel
 from ...compiled.records import Record
-from ...dsp.stft import FAR_NOW, HOPS_PER_S, SPEECH_TILES, Frames
+from ...dsp.stft import HOPS_PER_S
 from ..linear.interface import Link
 from ..reports import DelayReport, FilterReport
-from .estimate import SEARCH_LAGS, DelayEstimate
+from . import levels, second_echo, states
+from .estimate import DelayEstimate, Evidence, best_score, peak_score
+from .history import MIC_HOPS
+from .levels import FarLevel
+from .second_echo import SecondEcho
+from .states import ABSENT, LOST, TRACKING, UNDECIDED, Belief, is_placed, signal
 
-# Levels.
-FAR_POWER_RATE = 0.3  # per hop: about 15 ms
-MEAN_FAR_POWER_RATE = 0.02  # per hop: about 250 ms
-SILENT_POWER = 1e4 * TINY  # clear of the floor that the smoothed powers decay to
-ACTIVE_FAR_SHARE = 0.01  # of the far end's peak squared; above it the far end is playing, and the hangover runs down
-MIC_PEAK_DECAY = 0.9998  # per hop: about 25 s
-FAR_PEAK_DECAY = 0.9995  # per hop of cancelling: about 10 s
-OVERLOAD_PEAK_DECAY = 0.97  # per hop: about 160 ms, for a peak beyond full scale
-OVERLOAD_WAIT_S = 1.5  # without cancelling, after which such a peak is taken for a bang
-
-# The hangover: seconds of active far end for which an echo is still expected. Longer rides out more double talk, and
-# leaves the suppressor at work for longer after headphones are plugged in.
-ASSUMED_HANGOVER_S = 1.5  # with no clear peak: time for one to show
-FOUND_HANGOVER_S = 10.0  # after a clear peak
-REMOVING_ERROR_SHARE = 0.6  # of the mic's power (2 dB); a smaller error shows an echo even without a peak
-STARTUP_S = 0.5  # a younger filter's results are no such evidence, and the far end's initial power is being measured
+# What the filter's own results show. Shares are of the error's power over the mic's.
+REMOVING_SHARE = 0.6  # 2 dB shows an echo even without a peak,
+STARTUP_S = 0.5  # unless the filter is younger than this, and can fit anything for a moment
+PLAINLY_REMOVING_SHARE = 0.05  # 13 dB shows one at any age
+IDLE_SHARE = 0.9  # with over 0.5 dB left, it removes nothing
+MISSING_OVERESTIMATE, MISSING_SHARE = 0.3, 0.5  # both are exceeded when the echo estimate stops matching the mic
+COLLAPSED_ESTIMATE = 0.05  # of the mic's power; a path that predicts less has learned that there is no echo
 
 # Placing the filter at a peak.
-MIN_PEAK_REPEATS = 4  # more would lock later, and fewer more often by chance
+LONG_REPEATS, ENVELOPE_REPEATS = 4, 3  # more would lock later, and fewer more often by chance
 LEAD_S = 0.02  # of path kept ahead of the peak: a frame smears each echo over its neighbours
 COVERED_BEFORE_S, COVERED_AFTER_S = 0.005, 0.01  # a peak this near to its intended place needs no move
+REACH_BEFORE_S, REACH_AFTER_S = 0.03, 0.11  # a peak further from it than this may be a second echo
 MOVE_SCORE_RATIO = 1.3  # hysteresis: a peak elsewhere must be this many times the best covered score
-MAX_REPLAY_S = 0.8  # of past audio that a moved filter learns from: the estimator's memory
-LOST_S = 0.1  # a filter that has not cancelled for longer is taken to have lost the echo at that time
+RECENT_LOSS_S = 0.1  # a filter that has not cancelled for longer is taken to have lost the echo at that time
 MIN_REPLAY_S = 0.2  # after such a loss. More converges further, and risks audio that had the old delay.
+YOUNG_S = 0.3  # since a move. Until then the error holds the first echo, and a far end that repeats shows false ones.
 
-# A stuck filter removes nothing, although the far end is loud and the estimator sees its echo.
-STUCK_ESTIMATES = 150  # 3 s at the estimator's usual stride. Fewer would restart more filters in double talk.
-STUCK_ERROR_SHARE = 0.9  # of the mic's power (0.5 dB)
-LOUD_MEAN_SHARE, LOUD_PEAK_SHARE = 0.3, 1e-3  # a loud far end exceeds these shares of its mean power and peak squared
+# A stuck filter removes nothing, although its echo shows. Fewer would restart more filters in double talk.
+STUCK_LONG_ESTIMATES, STUCK_SHORT_ESTIMATES = 150, 8  # 3 s and 0.16 s
 
-# Reacquisition.
-LOST_OVERESTIMATE, LOST_ERROR_SHARE = 0.3, 0.5  # both are exceeded when the echo estimate stops matching the mic
-REACQUISITION_S = 0.6  # after this, a new delay is left to the estimator
-MATCH_INTERVAL_S = 0.015  # the matched filter costs an inverse FFT for every lag
+# Going back to a remembered path.
+REACQUISITION_S = 0.6  # after a loss, in which that path is looked for on every few hops
+MATCH_INTERVAL_S = 0.015
+MIN_MATCH_SCORE = 0.6  # of the short memory's peak, to look at any other time
 MIN_MATCH_FIT = 0.5  # lower would fire sooner, and more often by chance
 MATCH_FIT_MARGIN = 0.2  # over the fit at the old delay, as a held vowel also fits one pitch period away
 RECALL_REPLAY_S = 0.02  # a recalled path has little to learn
+KEEP_PERIOD_S, KEEP_AFTER_S = 0.1, 0.025  # of unbroken cancelling: between copies of the path, and before the first
 
-# The far end's real start.
-ONSET_POWER_RATIO = 30  # 15 dB over its initial power
-PROVEN_S = 0.2  # a filter that has cancelled for this long has learned a real echo, and is kept
-
+PROVEN_S = 0.2  # a filter that has cancelled for this long has learned a real echo, and outlasts a louder far end
 # A settled filter lets the estimator and the filter do less work.
 SETTLED_S = 1.0  # of cancelling
 SETTLED_OVERESTIMATE = 0.2  # either way
 
-OVERLOAD_WAIT_HOPS = round(OVERLOAD_WAIT_S * HOPS_PER_S)
-ASSUMED_HANGOVER_HOPS = round(ASSUMED_HANGOVER_S * HOPS_PER_S)
-FOUND_HANGOVER_HOPS = round(FOUND_HANGOVER_S * HOPS_PER_S)
 STARTUP_HOPS = round(STARTUP_S * HOPS_PER_S)
 LEAD_HOPS = round(LEAD_S * HOPS_PER_S)
 FIRST_COVERED_LAG = LEAD_HOPS - round(COVERED_BEFORE_S * HOPS_PER_S)
 LAST_COVERED_LAG = LEAD_HOPS + round(COVERED_AFTER_S * HOPS_PER_S)
-MAX_REPLAY_HOPS = round(MAX_REPLAY_S * HOPS_PER_S)
-LOST_HOPS = round(LOST_S * HOPS_PER_S)
+FIRST_REACHED_LAG = LEAD_HOPS - round(REACH_BEFORE_S * HOPS_PER_S)
+LAST_REACHED_LAG = LEAD_HOPS + round(REACH_AFTER_S * HOPS_PER_S)
+MAX_REPLAY_HOPS = MIC_HOPS
+RECENT_LOSS_HOPS = round(RECENT_LOSS_S * HOPS_PER_S)
 MIN_REPLAY_HOPS = round(MIN_REPLAY_S * HOPS_PER_S)
+YOUNG_HOPS = round(YOUNG_S * HOPS_PER_S)
 REACQUISITION_HOPS = round(REACQUISITION_S * HOPS_PER_S)
 MATCH_INTERVAL_HOPS = round(MATCH_INTERVAL_S * HOPS_PER_S)
 RECALL_REPLAY_HOPS = round(RECALL_REPLAY_S * HOPS_PER_S)
+KEEP_PERIOD_HOPS, KEEP_AFTER_HOPS = round(KEEP_PERIOD_S * HOPS_PER_S), round(KEEP_AFTER_S * HOPS_PER_S)
 PROVEN_HOPS = round(PROVEN_S * HOPS_PER_S)
 SETTLED_HOPS = round(SETTLED_S * HOPS_PER_S)
 
-CARRY_ON = 0
-RESTART = 1  # forget the path, and keep the delay
-MOVE = 2  # forget the path, and start at the estimator's peak
-RECALL = 3  # take the last good path to the matched filter's delay
+(
+    CARRY_ON,
+    RESTART,  # forget the path, and keep the delay
+    MOVE,  # forget the path, and start at a peak
+    RECALL,  # take a remembered path to the matched filter's delay
+    ADD_SECOND,  # start the second path
+) = range(5)
+NO_SIGNATURE, LONG_SIGNATURE, SHORT_SIGNATURE = range(3)
 
 
 class Decision(Record):
@@ -88,206 +86,249 @@ class Decision(Record):
 
     action: int
     replay_hops: int  # of past audio, to learn from again after the latest action other than CARRY_ON
-    saves_signature: bool  # the estimator's peak is the echo that the filter has
+    signature: int  # which memory's cross-spectrum is that of the filter's echo,
+    signature_lag: int  # and at what lag
+    keeps_path: bool
+    forgets_long: bool  # the long memory's evidence is stale
 
 
 class Controller(Record):
-    echo_found: bool
-    hangover_hops: int  # at zero no echo is expected, and the mic passes untouched
-    signature_offset_samples: int  # from the bulk delay to the lag at which the signature was saved
+    belief: Belief
+    far: FarLevel
+    second: SecondEcho
     filter_age_hops: int  # of the oldest audio that the filter has learned from
+    since_action_hops: int
     since_cancelling_hops: int
+    cancelling_hops: int  # in a row
     proven_hops: int  # for which the filter has cancelled the echo that was found
-    reacquisition_hops: int  # that are left; zero unless the echo has just been lost
-    is_locked: bool  # the filter has cancelled the echo that was found, and has not lost it since
-    stuck_estimates: int
-    far_power: float
-    mean_far_power: float
-    initial_far_power: float  # when the filter started
+    stuck_long_estimates: int
+    stuck_short_estimates: int
 
 
 @kernel
-def measure_far_power(frames: Frames) -> float:
-    """As it is played, up to 4 kHz."""
-    far_power = spread(TINY)
-    for tile in range(SPEECH_TILES):
-        far_power += power(read(frames.spectra, FAR_NOW, tile * WIDTH))
-    return float(total(far_power))
-
-
-@kernel
-def observe(controller: Controller, far_power: float, monitor: FilterReport, link: Link) -> bool:
+def observe(
+    controller: Controller, far_power: float, short: Evidence, monitor: FilterReport, link: Link, decision: Decision
+) -> bool:
     """Take in a hop. Return whether the matched filter must run before `decide`."""
-    smooth_far_power(controller, far_power)
-    far_is_active = controller.far_power > ACTIVE_FAR_SHARE * link.far_peak**2 + SILENT_POWER
-    count_cancelling(controller, monitor)
-    decay_peaks(controller, monitor, link)
-    update_hangover(controller, monitor, far_is_active)
-    return schedule_match(controller, monitor)
+    belief = controller.belief
+    levels.follow(controller.far, far_power, controller.filter_age_hops < STARTUP_HOPS)
+    count_hop(controller, monitor)
+    levels.decay_peaks(link, controller.since_cancelling_hops)
+    states.advance(belief, levels.is_active(controller.far, link))
+    second_echo.advance(controller.second, link, levels.is_active(controller.far, link))
+    judge_filter(controller, monitor, decision)
+    if not is_placed(belief):
+        controller.proven_hops, link.has_second = 0, False
+    if is_reacquiring(controller):
+        return belief.state_hops % MATCH_INTERVAL_HOPS == 0
+    lacks_path = belief.state == LOST or not is_placed(belief) or has_collapsed(monitor)
+    return lacks_path and short.is_new and peak_score(short) > MIN_MATCH_SCORE
 
 
 @kernel
-def smooth_far_power(controller: Controller, far_power: float) -> None:
-    controller.far_power += FAR_POWER_RATE * (far_power - controller.far_power)
-    if controller.filter_age_hops < STARTUP_HOPS:
-        sustained_power = min(controller.mean_far_power, controller.far_power)
-        controller.initial_far_power = max(controller.initial_far_power, sustained_power)
-    controller.mean_far_power += MEAN_FAR_POWER_RATE * (controller.far_power - controller.mean_far_power)
-
-
-@kernel
-def count_cancelling(controller: Controller, monitor: FilterReport) -> None:
+def count_hop(controller: Controller, monitor: FilterReport) -> None:
     controller.filter_age_hops += 1
-    controller.since_cancelling_hops += 1
+    controller.since_action_hops += 1
+    controller.since_cancelling_hops = (controller.since_cancelling_hops + 1) * (not monitor.is_cancelling)
+    controller.cancelling_hops = (controller.cancelling_hops + 1) * monitor.is_cancelling
+    controller.proven_hops += monitor.is_cancelling
+    controller.stuck_long_estimates *= not monitor.is_cancelling
+    controller.stuck_short_estimates *= leaves(monitor, IDLE_SHARE)
+
+
+@kernel
+def judge_filter(controller: Controller, monitor: FilterReport, decision: Decision) -> None:
+    """Tones, and faint echo under a loud voice, can be cancelled without ever showing a delay."""
+    belief = controller.belief
+    if not leaves(monitor, REMOVING_SHARE if controller.filter_age_hops > STARTUP_HOPS else PLAINLY_REMOVING_SHARE):
+        signal(belief, states.FILTER_REMOVES)
     if monitor.is_cancelling:
-        controller.since_cancelling_hops = controller.reacquisition_hops = controller.stuck_estimates = 0
-        controller.proven_hops += controller.echo_found
-        controller.is_locked = controller.echo_found
+        signal(belief, states.FILTER_CANCELS)
+    elif belief.state == TRACKING and monitor.overestimate > MISSING_OVERESTIMATE and leaves(monitor, MISSING_SHARE):
+        signal(belief, states.FILTER_MISSES)
+        decision.forgets_long = True
+    decision.keeps_path = is_placed(belief) and controller.cancelling_hops % KEEP_PERIOD_HOPS == KEEP_AFTER_HOPS
 
 
 @kernel
-def decay_peaks(controller: Controller, monitor: FilterReport, link: Link) -> None:
-    """The far end's peak is its reference level. Neither the noise in a long pause nor a bang may become that."""
-    link.mic_peak *= MIC_PEAK_DECAY
-    if monitor.is_cancelling:
-        link.far_peak *= FAR_PEAK_DECAY
-    elif controller.since_cancelling_hops > OVERLOAD_WAIT_HOPS and link.far_peak > 1:
-        link.far_peak *= OVERLOAD_PEAK_DECAY
+def leaves(monitor: FilterReport, share: float) -> bool:
+    return monitor.error_power > share * monitor.mic_power
 
 
 @kernel
-def update_hangover(controller: Controller, monitor: FilterReport, far_is_active: bool) -> None:
-    controller.hangover_hops = max(controller.hangover_hops - far_is_active, 0)
-    # Tones, and faint echo under a loud voice, can be cancelled without ever showing a delay.
-    if controller.filter_age_hops > STARTUP_HOPS and monitor.error_power < REMOVING_ERROR_SHARE * monitor.mic_power:
-        controller.hangover_hops = max(controller.hangover_hops, ASSUMED_HANGOVER_HOPS)
-    if controller.hangover_hops == 0:
-        controller.echo_found, controller.proven_hops = False, 0
+def has_collapsed(monitor: FilterReport) -> bool:
+    return monitor.echo_power < COLLAPSED_ESTIMATE * monitor.mic_power
 
 
 @kernel
-def schedule_match(controller: Controller, monitor: FilterReport) -> bool:
-    """Begin reacquisition when a locked filter loses the echo. Return whether the matched filter is due."""
-    is_lost = monitor.overestimate > LOST_OVERESTIMATE and monitor.error_power > LOST_ERROR_SHARE * monitor.mic_power
-    if controller.is_locked and is_lost:
-        controller.is_locked, controller.reacquisition_hops = False, REACQUISITION_HOPS
-    if controller.reacquisition_hops == 0:
-        return False
-    controller.reacquisition_hops -= 1
-    return controller.reacquisition_hops % MATCH_INTERVAL_HOPS == 0
+def is_reacquiring(controller: Controller) -> bool:
+    return controller.belief.state == LOST and controller.belief.state_hops < REACQUISITION_HOPS
 
 
 @kernel
 def decide(
     controller: Controller, estimate: DelayEstimate, monitor: FilterReport, link: Link, hop: int, decision: Decision
 ) -> None:
-    """Fill in `decision`, and set `link.delay`. `hop` is in samples."""
-    carry_on(decision)
-    if estimate.has_match and estimate.match_fit >= max(MIN_MATCH_FIT, estimate.old_delay_fit + MATCH_FIT_MARGIN):
-        recall_at_match(controller, estimate, link, decision)
-    elif estimate.is_new and estimate.peak_repeats >= MIN_PEAK_REPEATS:
-        follow_peak(controller, estimate, monitor, link, hop, decision)
-    if decision.action == CARRY_ON and far_end_has_begun(controller):
+    """Fill in `decision`, and set the delays in `link`. `hop` is in samples. The quickest evidence comes first."""
+    match, envelope = estimate.match, estimate.envelope
+    rival_fit = 0 if has_collapsed(monitor) else match.old_delay_fit + MATCH_FIT_MARGIN
+    if match.is_new and match.fit >= max(MIN_MATCH_FIT, rival_fit):
+        recall(controller, match.delay_samples, link, hop, decision)
+    elif estimate.short.is_new and estimate.short.peak_repeats:
+        follow_short_peak(controller, estimate, monitor, link, hop, decision)
+    elif estimate.long.is_new and estimate.long.peak_repeats >= LONG_REPEATS and not decision.forgets_long:
+        follow_long_peak(controller, estimate.long, monitor, link, hop, decision)
+    elif envelope.is_new and envelope.peak_repeats >= ENVELOPE_REPEATS:
+        if not is_placed(controller.belief):
+            move(controller, envelope.peak_lag, MIN_REPLAY_HOPS, LONG_SIGNATURE, link, hop, decision)
+        signal(controller.belief, states.IS_GLIMPSED)
+    if decision.action == CARRY_ON and levels.has_begun(controller.far) and controller.proven_hops < PROVEN_HOPS:
         # What the filter learned from noise or a click, before the far end really began, is worthless.
-        controller.initial_far_power, controller.hangover_hops = controller.far_power, ASSUMED_HANGOVER_HOPS
-        controller.echo_found, controller.filter_age_hops = False, 0
+        controller.far.initial_power, controller.filter_age_hops = controller.far.power, 0
+        signal(controller.belief, states.FAR_END_BEGINS)
         restart(decision)
+    if decision.action != CARRY_ON:
+        controller.since_action_hops = controller.stuck_long_estimates = controller.stuck_short_estimates = 0
 
 
 @kernel
 def carry_on(decision: Decision) -> None:
-    decision.action, decision.saves_signature = CARRY_ON, False
+    decision.action, decision.signature = CARRY_ON, NO_SIGNATURE
+    decision.keeps_path = decision.forgets_long = False
 
 
 @kernel
 def restart(decision: Decision) -> None:
-    decision.action, decision.replay_hops = RESTART, 0
+    decision.action, decision.replay_hops, decision.keeps_path = RESTART, 0, False
 
 
 @kernel
-def far_end_has_begun(controller: Controller) -> bool:
-    is_onset = controller.far_power > ONSET_POWER_RATIO * controller.initial_far_power + SILENT_POWER
-    return is_onset and controller.proven_hops < PROVEN_HOPS
-
-
-@kernel
-def recall_at_match(controller: Controller, estimate: DelayEstimate, link: Link, decision: Decision) -> None:
-    link.delay = max(estimate.match_delay_samples - controller.signature_offset_samples, 0)
-    controller.reacquisition_hops, controller.is_locked = 0, True
-    decision.action, decision.replay_hops = RECALL, RECALL_REPLAY_HOPS
-
-
-@kernel
-def follow_peak(
+def follow_short_peak(
     controller: Controller, estimate: DelayEstimate, monitor: FilterReport, link: Link, hop: int, decision: Decision
 ) -> None:
-    """The estimator has a clear peak: move there, unless the filter already covers it and is not stuck."""
-    controller.hangover_hops = FOUND_HANGOVER_HOPS
-    controller.stuck_estimates += looks_stuck(controller, monitor, link)
-    is_elsewhere = estimate.scores[estimate.peak_lag] > MOVE_SCORE_RATIO * best_covered_score(estimate, link, hop)
-    if not controller.echo_found or is_elsewhere or controller.stuck_estimates > STUCK_ESTIMATES:
-        move_to_peak(controller, estimate, link, hop, decision)
-    if decision.action == MOVE or monitor.is_cancelling:
-        controller.signature_offset_samples = estimate.peak_lag * hop - link.delay
-        decision.saves_signature = True
+    """The filter is leaving an echo: its own, which it may be stuck on, or another."""
+    belief, short = controller.belief, estimate.short
+    lag, is_young = short.peak_lag, controller.since_action_hops < YOUNG_HOPS
+    signal(belief, states.IS_GLIMPSED)
+    is_other = not reaches(link.delay, lag, hop) and beats_covered(short, link, hop)
+    if link.has_second and reaches(link.second_delay, lag, hop) and second_echo.is_busy(controller.second, link):
+        return
+    controller.stuck_short_estimates += leaves(monitor, IDLE_SHARE)
+    is_stuck = controller.stuck_short_estimates > STUCK_SHORT_ESTIMATES
+    if is_other and link.allows_second and belief.state != LOST and is_placed(belief) and not is_young:
+        add_second(controller, lag, estimate.onset_hops, link, hop, decision)
+    elif not is_placed(belief) or is_stuck or (belief.state == LOST and (is_other or has_collapsed(monitor))):
+        move(controller, lag, estimate.onset_hops, SHORT_SIGNATURE, link, hop, decision)
 
 
 @kernel
-def looks_stuck(controller: Controller, monitor: FilterReport, link: Link) -> bool:
-    """The estimator also sees the echo of faint far-end noise, which no filter can be expected to remove."""
-    loud_power = max(LOUD_MEAN_SHARE * controller.mean_far_power, LOUD_PEAK_SHARE * link.far_peak**2)
-    return controller.far_power > loud_power and monitor.error_power > STUCK_ERROR_SHARE * monitor.mic_power
-
-
-@kernel
-def best_covered_score(estimate: DelayEstimate, link: Link, hop: int) -> float:
-    """With no bulk delay the filter cannot move any earlier, so it then covers its first lags too."""
-    start, best = link.delay // hop, 0.0
-    first = start + FIRST_COVERED_LAG * (link.delay > hop // 2)
-    for lag in range(first, min(start + LAST_COVERED_LAG + 1, SEARCH_LAGS)):
-        best = max(best, estimate.scores[lag])
-    return best
-
-
-@kernel
-def move_to_peak(controller: Controller, estimate: DelayEstimate, link: Link, hop: int, decision: Decision) -> None:
-    replay_hops = min(controller.filter_age_hops, MAX_REPLAY_HOPS)
-    if controller.echo_found and controller.since_cancelling_hops > LOST_HOPS:  # earlier audio had another delay
+def follow_long_peak(
+    controller: Controller, long: Evidence, monitor: FilterReport, link: Link, hop: int, decision: Decision
+) -> None:
+    """Move there, unless the filter has an echo of its own and is not stuck."""
+    belief, lag, replay_hops = controller.belief, long.peak_lag, min(controller.filter_age_hops, MAX_REPLAY_HOPS)
+    if is_placed(belief) and controller.since_cancelling_hops > RECENT_LOSS_HOPS:  # earlier audio had another delay
         replay_hops = min(replay_hops, max(controller.since_cancelling_hops, MIN_REPLAY_HOPS))
-    decision.action, decision.replay_hops = MOVE, replay_hops
-    link.delay = max(estimate.peak_lag - LEAD_HOPS, 0) * hop
-    link.peak_offset = estimate.peak_lag * hop - link.delay
-    controller.echo_found, controller.is_locked, controller.filter_age_hops = True, False, replay_hops
-    controller.stuck_estimates = controller.reacquisition_hops = 0
+    # The estimator also sees the echo of faint far-end noise, which no filter can be expected to remove.
+    controller.stuck_long_estimates += levels.is_loud(controller.far, link) and leaves(monitor, IDLE_SHARE)
+    is_elsewhere, is_reached = beats_covered(long, link, hop), reaches(link.delay, lag, hop)
+    has_own_echo = covered_score(long, link, hop) > 1 or controller.since_cancelling_hops < STARTUP_HOPS
+    is_second = is_elsewhere and not is_reached and link.has_second and has_own_echo
+    if (
+        not is_placed(belief)
+        or (is_elsewhere and not is_second)
+        or controller.stuck_long_estimates > STUCK_LONG_ESTIMATES
+    ):
+        move(controller, lag, replay_hops, LONG_SIGNATURE, link, hop, decision)
+    elif monitor.is_cancelling and is_reached:
+        decision.signature, decision.signature_lag = LONG_SIGNATURE, lag
+    signal(belief, states.IS_SEEN)
 
 
 @kernel
-def signature_delay_samples(controller: Controller, link: Link) -> int:
-    """The delay at which the echo's signature should now be seen."""
-    return link.delay + controller.signature_offset_samples
+def reaches(delay_samples: int, lag: int, hop: int) -> bool:
+    return FIRST_REACHED_LAG <= lag - delay_samples // hop <= LAST_REACHED_LAG
+
+
+@kernel
+def covered_score(evidence: Evidence, link: Link, hop: int) -> float:
+    """With no bulk delay the filter cannot move any earlier, so it then covers its first lags too."""
+    start = link.delay // hop
+    return best_score(evidence, start + FIRST_COVERED_LAG * (link.delay > hop // 2), start + LAST_COVERED_LAG + 1)
+
+
+@kernel
+def beats_covered(evidence: Evidence, link: Link, hop: int) -> bool:
+    return peak_score(evidence) > MOVE_SCORE_RATIO * covered_score(evidence, link, hop)
+
+
+@kernel
+def move(
+    controller: Controller, lag: int, replay_hops: int, signature: int, link: Link, hop: int, decision: Decision
+) -> None:
+    decision.action, decision.replay_hops, decision.keeps_path = MOVE, replay_hops, False
+    decision.signature, decision.signature_lag = signature, lag
+    place(link, max(lag - LEAD_HOPS, 0) * hop, hop)
+    link.peak_offset = lag * hop - link.delay
+    controller.filter_age_hops = replay_hops
+    signal(controller.belief, states.FILTER_IS_MOVED)
+
+
+@kernel
+def recall(controller: Controller, delay_samples: int, link: Link, hop: int, decision: Decision) -> None:
+    decision.action, decision.replay_hops, decision.keeps_path = RECALL, RECALL_REPLAY_HOPS, False
+    decision.forgets_long = True
+    place(link, delay_samples, hop)
+    controller.filter_age_hops = max(controller.filter_age_hops, STARTUP_HOPS)
+    controller.proven_hops = max(controller.proven_hops, PROVEN_HOPS)
+    signal(controller.belief, states.PATH_IS_RECALLED)
+
+
+@kernel
+def place(link: Link, delay_samples: int, hop: int) -> None:
+    """Two paths at one echo would only disturb each other."""
+    link.delay = delay_samples
+    link.has_second &= not reaches(delay_samples, link.second_delay // hop + LEAD_HOPS, hop)
+
+
+@kernel
+def add_second(controller: Controller, lag: int, replay_hops: int, link: Link, hop: int, decision: Decision) -> None:
+    if not second_echo.is_busy(controller.second, link):
+        second_echo.start(controller.second, link, max(lag - LEAD_HOPS, 0) * hop)
+        decision.action, decision.replay_hops = ADD_SECOND, min(replay_hops, controller.filter_age_hops)
 
 
 @kernel
 def is_settled(controller: Controller, monitor: FilterReport) -> bool:
     still_fits = abs(monitor.overestimate) < SETTLED_OVERESTIMATE
-    return controller.proven_hops > SETTLED_HOPS and controller.is_locked and still_fits
+    return controller.proven_hops > SETTLED_HOPS and controller.belief.state == TRACKING and still_fits
 
 
 @kernel
-def publish(controller: Controller, estimate: DelayEstimate, report: DelayReport) -> None:
-    report.echo_found, report.expects_echo = controller.echo_found, controller.hangover_hops > 0
-    report.is_reacquiring = controller.reacquisition_hops > 0
+def trusts_filter(controller: Controller) -> bool:
+    """If not, the estimator watches the mic itself, as the error may hold an echo that the filter has made up."""
+    return controller.belief.state not in (ABSENT, UNDECIDED, LOST)
+
+
+@kernel
+def publish(controller: Controller, estimate: DelayEstimate, link: Link, report: DelayReport) -> None:
+    state = controller.belief.state
+    report.echo_found, report.has_second = is_placed(controller.belief), link.has_second
+    report.expects_echo, report.has_echo = state != ABSENT, state not in (ABSENT, UNDECIDED)
+    report.is_reacquiring = is_reacquiring(controller)
     report.since_cancelling_s = controller.since_cancelling_hops / HOPS_PER_S
-    report.filter_age_s, report.proven_s = controller.filter_age_hops / HOPS_PER_S, controller.proven_hops / HOPS_PER_S
-    report.peak_score, report.peak_repeats = estimate.scores[estimate.peak_lag], estimate.peak_repeats
-    report.far_power, report.mean_far_power = controller.far_power, controller.mean_far_power
+    report.filter_age_s = controller.filter_age_hops / HOPS_PER_S
+    report.long_score, report.short_score = peak_score(estimate.long), peak_score(estimate.short)
+    report.envelope_score = peak_score(estimate.envelope)
+    report.far_power, report.mean_far_power = controller.far.power, controller.far.mean_power
 
 
 def expect_echo(controller: Controller, report: DelayReport) -> None:
-    """Renew the hangover as a clear peak would, with effect from the next sample."""
-    controller.hangover_hops, report.expects_echo = FOUND_HANGOVER_HOPS, True
+    """With effect from the next sample."""
+    signal(controller.belief, states.IS_ANNOUNCED)
+    report.expects_echo = report.has_echo = True
 
 
 def shift_delay(link: Link, samples: int) -> None:
-    """Move the bulk delay by a known amount, and keep the path."""
-    link.delay = max(link.delay + samples, 0)
+    """Move the bulk delays by a known amount, and keep the paths."""
+    link.delay, link.second_delay = max(link.delay + samples, 0), max(link.second_delay + samples, 0)

@@ -1,27 +1,76 @@
-"""All that the delay controller sees of the delay estimator."""
+"""All that the delay controller sees of the delay estimator. A lag is a delay in whole hops."""
 
 from typing import Annotated
 
 import numpy as np
 
+from ...compiled.jit import kernel
 from ...compiled.records import Record, array_field
 from ...dsp.stft import HOPS_PER_S
 from ...samples import Floats
 
-SEARCH_S = 1.08  # covers 1 s even at rates whose hop is a little short of 5 ms
+SEARCH_S = 2.16  # covers 2 s even at rates whose hop is a little short of 5 ms
 SEARCH_LAGS = round(SEARCH_S * HOPS_PER_S)
+
+EARLIER_PEAK_SHARE = 0.85  # of the highest score; an earlier peak that is this high is preferred
+SAME_PEAK_S = 0.01  # a peak that has moved no further counts as a repeat
+SAME_PEAK_HOPS = round(SAME_PEAK_S * HOPS_PER_S)
+
+
+class Evidence(Record):
+    """What one way of comparing the mic with the far end says."""
+
+    scores: Annotated[Floats, array_field(np.float32, SEARCH_LAGS)]  # at each lag; chance seldom gives more than 1
+    peak_lag: int
+    peak_repeats: int  # estimates in a row that had a score over 1 there
+    is_new: bool  # the fields above were updated on this hop
+
+
+class Match(Record):
+    """The remembered path that best explains the last few hops."""
+
+    is_new: bool
+    slot: int
+    delay_samples: int  # the bulk delay at which it does
+    fit: float  # the normalised correlation there, from 0 to 1
+    old_delay_fit: float  # the same for the filter's own path, at the delay that it had
 
 
 class DelayEstimate(Record):
-    """A lag is a delay in whole hops."""
+    long: Evidence  # from the waveforms of the last second: finds a faint echo under a voice
+    short: Evidence  # from the waveform of what the filter has left in the last tenth of a second: finds a new echo
+    envelope: Evidence  # from how the bands of the same rise and fall: finds an echo whose waveform is lost
+    match: Match
+    onset_hops: int  # since the echo at the short peak began
 
-    # From the cross-correlation:
-    scores: Annotated[Floats, array_field(np.float32, SEARCH_LAGS)]  # at each lag, over what chance gives
-    peak_lag: int
-    peak_repeats: int  # estimates in a row that had a clear peak there
-    is_new: bool  # the three fields above were updated on this hop
-    # From the matched filter, which runs only when the controller asks for it:
-    has_match: bool  # it ran on this hop
-    match_delay_samples: int  # at which the last few hops best show the echo's signature
-    match_fit: float  # the normalised correlation there, from 0 to 1
-    old_delay_fit: float  # the same at the delay that the echo had before
+
+@kernel
+def pick_peak(evidence: Evidence) -> None:
+    """A far end that repeats, like a ring tone, has a peak for each period. The earliest is the echo."""
+    lag, scores = 0, evidence.scores
+    highest = best_score(evidence, 0, SEARCH_LAGS)
+    while lag + 1 < SEARCH_LAGS and (scores[lag] < EARLIER_PEAK_SHARE * highest or scores[lag + 1] > scores[lag]):
+        lag += 1
+    is_repeat = abs(lag - evidence.peak_lag) <= SAME_PEAK_HOPS
+    evidence.peak_repeats = (highest > 1) * (evidence.peak_repeats + 1 if is_repeat else 1)
+    evidence.peak_lag, evidence.is_new = lag, True
+
+
+@kernel
+def peak_score(evidence: Evidence) -> float:
+    return float(evidence.scores[evidence.peak_lag])
+
+
+@kernel
+def best_score(evidence: Evidence, first_lag: int, end_lag: int) -> float:
+    best = np.float32(0)
+    for score in evidence.scores[max(first_lag, 0) : max(end_lag, 0)]:
+        best = max(best, score)
+    return float(best)
+
+
+@kernel
+def clear(evidence: Evidence) -> None:
+    evidence.peak_repeats = 0
+    for lag in range(SEARCH_LAGS):
+        evidence.scores[lag] = 0

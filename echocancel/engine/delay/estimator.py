@@ -1,181 +1,156 @@
-"""The delay estimator: find the echo's delay anywhere from 0 to 1 s, to the nearest hop.
+"""The delay estimator: watch every delay from 0 to 2 s, in three ways.
 
-In: the spectra of the mic and of the far end as it is played. Out: a `DelayEstimate`.
+In: the spectra of the mic, of what the filter leaves of it, and of the far end as it is played. Out: the three kinds of
+`Evidence` in a `DelayEstimate`.
 
-It is a generalised cross-correlation with a softened phase transform (Knapp and Carter, 1976), computed in subbands.
-It uses whitened spectra from 200 to 3400 Hz, so it is blind to level and costs the same at any rate. With m and x the
-whitened mic and far end:
-
-    cross[lag, band] = sum over recent t of m[t, band] conj(x[t - lag, band])      (1)
-    score[lag] = mean over bands of |cross|^2, over what chance would give         (2)
-
-Eq. (2) needs a few tenths of a second of echo. After a jump, `reacquisition` is faster.
+The short memory and the envelopes look at what the filter leaves, so they show a second echo as plainly as a first.
+They rest while it leaves next to nothing.
 """
 
 from typing import Annotated
 
-import numpy as np
-
 from ...compiled.jit import TINY, kernel
-from ...compiled.lanes import (
-    WIDTH,
-    Lanes,
-    complex_field,
-    conj,
-    get,
-    pair,
-    power,
-    put,
-    read,
-    real_field,
-    root,
-    smaller,
-    spread,
-    total,
-)
-from ...compiled.records import Record, array_field
-from ...dsp.stft import FAR_NOW, HOPS_PER_S, MIC, Frames
+from ...compiled.lanes import complex_field, get, inner, power, put, read, real_field, spread, total
+from ...compiled.records import Record
+from ...dsp.stft import FAR_NOW, HOPS_PER_S, Frames
 from ...samples import Floats
-from .estimate import SEARCH_LAGS, DelayEstimate
-
-FIRST_BAND, TILES = 4, 4  # 200 to 3400 Hz
-HISTORY_HOPS = 256  # the power of two that holds every lag and the matched filter's window
-
-# Whitening divides each band by the root of its power plus a floor, which is a share of the band's mean power.
-MEAN_POWER_RATE = 0.005  # per hop: about 1 s
-MAX_MEAN_OVER_TILE = 100  # the mean stays within this factor of the tile's present power, so a bang is soon forgotten
-MIC_FLOOR = 0.001  # a faint echo shows in the mic's quiet moments, so those count in full
-FAR_FLOOR = 0.3  # a quiet far end makes no echo, so it counts for little
+from . import correlator, envelope, history
+from .correlator import Correlator, correlate, mean_power
+from .envelope import Envelopes
+from .estimate import DelayEstimate, clear, pick_peak
+from .history import MIC_FLOOR, MIC_HOPS, TILES, History, band_of, far_at, mic_at, whiten
+from .weights import favour_hint
 
 STRIDE_S = 0.02  # between estimates: frames overlap, so skipping some loses little
-SETTLED_STRIDE_S = 0.08  # saves work while the filter has the echo
-MEMORY = 0.975  # of eq. (1), per stride: about 0.8 s. Longer finds fainter echoes, and follows a change later.
+# While the filter has the echo, these strides save work.
+SETTLED_SHORT_STRIDE_S, SETTLED_LONG_STRIDE_S = 0.04, 0.16
+
+# Memories are for each stride. Longer finds fainter echoes, and follows a change later.
+LONG_MEMORY, SHORT_MEMORY, ENVELOPE_MEMORY = 0.975, 0.87, 0.96  # about 0.8 s, 0.15 s and 0.5 s
+LONG_MIN_CHANCE, SHORT_MIN_CHANCE = 0.3, 0.06  # in products of two whitened frames' energies
+# Ratios to chance that count as a score of 1. The long one is trusted only when it repeats, and the short one at once.
+LONG_CLEAR_RATIO, SHORT_CLEAR_RATIO = 1.5, 1.6
+
 SILENT_ENERGY = 1e-6  # of a whitened frame, whose most is 1; below it there is nothing to correlate
-FORGOTTEN_CHANCE = 1e-3  # below it, the sums hold next to nothing of a far end that has fallen silent
-CROSS_FLOOR = 1e-12  # keeps the decaying sums out of denormal numbers
-
-# Added to the divisors of eq. (2), so that little evidence cannot give a high score.
-BAND_WEIGHT_FLOOR = 0.5  # a share of the chance level summed over all lags
-RELATIVE_CHANCE_FLOOR = 0.3  # a share of the mean chance level
-ABSOLUTE_CHANCE_FLOOR = 0.3  # in products of two whitened frames' energies
-
-CLEAR_SCORE = 1.5  # chance does not exceed this several times running
-EARLIER_PEAK_SHARE = 0.85  # of the highest score; an earlier peak that is this high is preferred
-SAME_PEAK_S = 0.01  # a peak that has moved no further counts as a repeat
+UNEXPLAINED_ENERGY = 0.2  # the same of what the filter leaves; below it, that is over 30 dB under the mic's level
+ONSET_FIT_SHARE = 0.25  # of the best fit, below which a frame is taken to be from before the echo began
 
 STRIDE_HOPS = round(STRIDE_S * HOPS_PER_S)
-SETTLED_STRIDE_HOPS = round(SETTLED_STRIDE_S * HOPS_PER_S)
-SAME_PEAK_HOPS = round(SAME_PEAK_S * HOPS_PER_S)
+SETTLED_SHORT_STRIDE_HOPS = round(SETTLED_SHORT_STRIDE_S * HOPS_PER_S)
+SETTLED_LONG_STRIDE_HOPS = round(SETTLED_LONG_STRIDE_S * HOPS_PER_S)
 
 
 class Estimator(Record):
-    far: Annotated[Floats, complex_field(HISTORY_HOPS, TILES)]  # whitened; circular, with older frames after `newest`
-    mic: Annotated[Floats, complex_field(HISTORY_HOPS, TILES)]
-    cross: Annotated[Floats, complex_field(SEARCH_LAGS, TILES)]  # eq. (1)
-    signature: Annotated[Floats, complex_field(TILES)]  # `cross` at the echo's last known lag, for `reacquisition`
-    mean_mic_power: Annotated[Floats, real_field(TILES)]
-    mean_far_power: Annotated[Floats, real_field(TILES)]
-    band_weight: Annotated[Floats, real_field(TILES)]
-    band_sum: Annotated[Floats, real_field(TILES)]  # scratch: |cross|^2, summed over the lags
-    far_energy: Annotated[Floats, array_field(np.float32, HISTORY_HOPS)]
-    chance: Annotated[Floats, array_field(np.float32, SEARCH_LAGS)]  # |cross|^2 that unrelated signals would give
+    history: History
+    long: Correlator
+    short: Correlator
+    envelopes: Envelopes
     estimate: DelayEstimate
-    newest: int
+    error: Annotated[Floats, complex_field(TILES)]  # scratch: whitened
+    error_powers: Annotated[Floats, real_field(TILES)]  # scratch
+    far_powers: Annotated[Floats, real_field(TILES)]  # scratch
+    hint_lag: int  # below zero if there is no hint
+    has_looked: bool  # at the error, on this hop
+    since_short_hops: int  # since the short memory last took in a frame
 
 
 @kernel
-def update(estimator: Estimator, frames: Frames, is_settled: bool, is_frozen: bool) -> None:
-    """Take in a hop, and renew the estimate if one is due."""
-    estimate = estimator.estimate
-    estimate.is_new = estimate.has_match = False
-    mic_energy, far_energy = store_whitened(estimator, frames)
-    stride_hops = SETTLED_STRIDE_HOPS if is_settled else STRIDE_HOPS
-    far_is_long_silent = far_energy < SILENT_ENERGY and estimator.chance[0] < FORGOTTEN_CHANCE
-    if is_frozen or estimator.newest % stride_hops or mic_energy < SILENT_ENERGY or far_is_long_silent:
+def update(estimator: Estimator, frames: Frames, error_row: int, is_settled: bool, is_paused: bool) -> None:
+    """Take in a hop, and renew the evidence that is due. The long and the short memory take different hops."""
+    past, estimate = estimator.history, estimator.estimate
+    estimate.long.is_new = estimate.short.is_new = estimate.envelope.is_new = estimate.match.is_new = False
+    estimator.has_looked = False
+    history.store(past, frames)
+    estimator.since_short_hops += 1
+    if past.newest % envelope.STEP_HOPS == 0:
+        take_error(estimator, frames, error_row)
+    if is_paused:
         return
-    correlate(estimator, mic_energy, MEMORY ** (stride_hops // STRIDE_HOPS))
-    pick_peak(estimate)
-    estimate.is_new = True
+    long_hops = SETTLED_LONG_STRIDE_HOPS if is_settled else STRIDE_HOPS
+    mic = past.mic[past.newest % MIC_HOPS]
+    if past.newest % long_hops == STRIDE_HOPS // 2 and mean_power(mic) > SILENT_ENERGY:
+        memory = LONG_MEMORY ** (long_hops // STRIDE_HOPS)
+        correlate(estimator.long, mic, past, memory, LONG_MIN_CHANCE, LONG_CLEAR_RATIO, estimate.long.scores)
+        pick_peak(estimate.long)
+    if past.newest % (SETTLED_SHORT_STRIDE_HOPS if is_settled else STRIDE_HOPS) == 0:
+        estimator.has_looked = True
+        watch_error(estimator)
 
 
 @kernel
-def store_whitened(estimator: Estimator, frames: Frames) -> tuple[float, float]:
-    """Return the mean power in a band of the whitened mic and of the whitened far end."""
-    newest = estimator.newest = (estimator.newest - 1) % HISTORY_HOPS
-    mic_energy = far_energy = 0.0
+def take_error(estimator: Estimator, frames: Frames, error_row: int) -> None:
+    """The error's floors are the mic's, so that what is well cancelled counts for little."""
+    past = estimator.history
     for tile in range(TILES):
-        band = FIRST_BAND + tile * WIDTH
-        mic = whiten(read(frames.spectra, MIC, band), estimator.mean_mic_power, tile, MIC_FLOOR)
-        far = whiten(read(frames.spectra, FAR_NOW, band), estimator.mean_far_power, tile, FAR_FLOOR)
-        put(estimator.mic, mic, newest, tile)
-        put(estimator.far, far, newest, tile)
-        mic_energy += total(power(mic)) / (TILES * WIDTH)
-        far_energy += total(power(far)) / (TILES * WIDTH)
-    estimator.far_energy[newest] = far_energy
-    return mic_energy, far_energy
+        error, far = read(frames.spectra, error_row, band_of(tile)), read(frames.spectra, FAR_NOW, band_of(tile))
+        put(estimator.error, whiten(error, MIC_FLOOR * get(past.mean_mic_power, tile)), tile)
+        put(estimator.error_powers, envelope.floored(power(error), get(past.mean_mic_power, tile)), tile)
+        put(estimator.far_powers, envelope.floored(power(far), get(past.mean_far_power, tile)), tile)
+    envelope.store(estimator.envelopes, estimator.error_powers, estimator.far_powers)
 
 
 @kernel
-def whiten(spectrum: Lanes, mean_power: Floats, tile: int, floor: float) -> Lanes:
-    smooth = get(mean_power, tile) + MEAN_POWER_RATE * (power(spectrum) + TINY - get(mean_power, tile))
-    put(mean_power, smaller(smooth, MAX_MEAN_OVER_TILE * total(power(spectrum)) + TINY), tile)
-    return spectrum / root(power(spectrum) + floor * get(mean_power, tile) + TINY)
+def watch_error(estimator: Estimator) -> None:
+    estimate, strides = estimator.estimate, estimator.since_short_hops / STRIDE_HOPS
+    if mean_power(estimator.error) < UNEXPLAINED_ENERGY:
+        clear(estimate.short)
+        clear(estimate.envelope)
+        return
+    estimator.since_short_hops, memory, scores = 0, SHORT_MEMORY**strides + TINY**0.25, estimate.short.scores
+    correlate(estimator.short, estimator.error, estimator.history, memory, SHORT_MIN_CHANCE, SHORT_CLEAR_RATIO, scores)
+    envelope.correlate(estimator.envelopes, ENVELOPE_MEMORY**strides + TINY**0.25, estimate.envelope.scores)
+    favour_hint(scores, estimator.hint_lag)
+    pick_peak(estimate.short)
+    pick_peak(estimate.envelope)
+    if estimate.short.peak_repeats:
+        lag = estimate.short.peak_lag
+        estimate.onset_hops = find_onset(estimator.history, estimator.short.cross[lag], lag)
 
 
 @kernel
-def correlate(estimator: Estimator, mic_energy: float, memory: float) -> None:
-    """Eqs. (1) and (2)."""
-    newest, scores, chance, all_chance = estimator.newest, estimator.estimate.scores, estimator.chance, 0.0
-    for lag in range(SEARCH_LAGS):
-        frame, score = (newest + lag) % HISTORY_HOPS, spread(0)
+def find_onset(past: History, cross: Floats, lag: int) -> int:
+    """For how many hops the mic has held the echo with that cross-spectrum. This is a cumulative sum test (Page, 1954).
+
+    A filter that learned from earlier audio would become sure that there is no echo.
+    """
+    fit = expected = best_share = best_gain = 0.0
+    onset_hops = 0
+    for age in range(MIC_HOPS):
+        product = energy = spread(0)
         for tile in range(TILES):
-            product = get(estimator.mic, newest, tile) * conj(get(estimator.far, frame, tile))
-            cross = memory * get(estimator.cross, lag, tile) + product + CROSS_FLOOR
-            put(estimator.cross, cross, lag, tile)
-            put(estimator.band_sum, get(estimator.band_sum, tile) + power(cross), tile)
-            score += power(cross) * get(estimator.band_weight, tile)
-        scores[lag] = total(score) / (TILES * WIDTH)
-        chance[lag] = memory**2 * chance[lag] + mic_energy * estimator.far_energy[frame] + TINY
-        all_chance += chance[lag]
-    # A steady tone correlates with itself at every lag, so each band is divided by its own sum over the lags.
-    for tile in range(TILES):
-        put(estimator.band_weight, all_chance / (get(estimator.band_sum, tile) + BAND_WEIGHT_FLOOR * all_chance), tile)
-        put(estimator.band_sum, 0, tile)
-    for lag in range(SEARCH_LAGS):
-        scores[lag] /= chance[lag] + RELATIVE_CHANCE_FLOOR * all_chance / SEARCH_LAGS + ABSOLUTE_CHANCE_FLOOR
+            echo = get(cross, tile) * far_at(past, age + lag, tile)
+            product += inner(mic_at(past, age, tile), echo)
+            energy += power(echo)
+        fit, expected = fit + total(product), expected + total(energy)
+        if age == 2 * STRIDE_HOPS:
+            best_share = fit / (expected + TINY)
+        if age >= 2 * STRIDE_HOPS and fit - ONSET_FIT_SHARE * best_share * expected >= best_gain:
+            best_gain, onset_hops = fit - ONSET_FIT_SHARE * best_share * expected, age
+    return onset_hops
 
 
 @kernel
-def pick_peak(estimate: DelayEstimate) -> None:
-    """A far end that repeats, like a ring tone, has a peak for each period. The earliest is the echo."""
-    lag, highest, scores = 0, 0.0, estimate.scores
-    for candidate in range(SEARCH_LAGS):
-        highest = max(highest, scores[candidate])
-    while lag + 1 < SEARCH_LAGS and (scores[lag] < EARLIER_PEAK_SHARE * highest or scores[lag + 1] > scores[lag]):
-        lag += 1
-    is_clear, is_repeat = scores[lag] > CLEAR_SCORE, abs(lag - estimate.peak_lag) <= SAME_PEAK_HOPS
-    estimate.peak_repeats = is_clear * (estimate.peak_repeats + 1 if is_repeat else 1)
-    estimate.peak_lag = lag
-
-
-@kernel
-def reset_repeats(estimator: Estimator) -> None:
-    """The peak has been acted on, and must repeat afresh before it is acted on again."""
-    estimator.estimate.peak_repeats = 0
-
-
-@kernel
-def reset_correlation(estimator: Estimator) -> None:
+def forget_long(estimator: Estimator) -> None:
     """Drop the evidence for a delay that no longer holds."""
-    reset_repeats(estimator)
-    for lag in range(SEARCH_LAGS):
-        estimator.chance[lag] = 0
-        for tile in range(TILES):
-            put(estimator.cross, pair(0, 0), lag, tile)
+    correlator.reset(estimator.long)
+    clear(estimator.estimate.long)
+
+
+@kernel
+def forget_error(estimator: Estimator) -> None:
+    """The filter has been sent after what it had left, so that evidence is used up."""
+    correlator.reset(estimator.short)
+    envelope.reset(estimator.envelopes)
+    estimate = estimator.estimate
+    estimate.long.peak_repeats = estimate.short.peak_repeats = estimate.envelope.peak_repeats = 0
 
 
 def forget_far_end(estimator: Estimator) -> None:
     """For Python to call when the far end's timing changes: neither its history nor the evidence holds any longer."""
-    for field in estimator.far, estimator.cross, estimator.chance:
+    envelopes, estimate = estimator.envelopes, estimator.estimate
+    for field in estimator.history.far, envelopes.far, envelopes.sums, envelopes.variances:
         field.fill(0)
-    reset_repeats(estimator)
+    for sums in estimator.long, estimator.short:
+        sums.cross.fill(0)
+        sums.chance.fill(0)
+    estimate.long.peak_repeats = estimate.short.peak_repeats = estimate.envelope.peak_repeats = 0

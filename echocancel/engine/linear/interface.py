@@ -8,6 +8,8 @@ from ...compiled.records import Float32, Record, Records
 from ...dsp.stft import MIC, Frames, analyse
 from ...samples import Floats
 
+SLOTS = 3  # echo paths that a filter remembers
+
 
 class Bands(Record):
     """One tile of a filter's results."""
@@ -34,9 +36,14 @@ class Link(Record):
     audible_hops: int  # for which an echo of what has been played could still be heard
     peak_offset: int  # samples from the bulk delay to the echo's peak, as of the last restart
     has_side: bool  # there is something in the frames' SIDE row
+    has_second: bool  # run a second path
+    second_is_new: bool  # start it afresh; the filter clears this
     # Both ways:
     delay: int  # samples of bulk delay; a filter that follows drift may move it, but not below zero
+    second_delay: int  # the same for the second path
     # From the filter:
+    allows_second: bool
+    second_error_share: float  # the error's power, over what it would be without the second path
     drift: float  # seconds of delay gained a second
 
 
@@ -59,12 +66,15 @@ class Filter(Protocol):
     def restart(self) -> None:
         """Forget the echo path."""
 
-    def recall(self) -> None:
-        """Go back to the last path that cancelled well."""
+    def keep(self, slot: int) -> None:
+        """Remember the echo path."""
+
+    def recall(self, slot: int) -> None:
+        """Go back to a remembered path."""
 
 
 flow, step = dispatched(Filter.flow), dispatched(Filter.step)
-restart, recall = dispatched(Filter.restart), dispatched(Filter.recall)
+restart, keep, recall = dispatched(Filter.restart), dispatched(Filter.keep), dispatched(Filter.recall)
 
 
 @kernel

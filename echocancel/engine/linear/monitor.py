@@ -31,10 +31,11 @@ MAX_ADDED_POWER = MAX_POWER_GAIN - 1
 
 
 class Monitor(Record):
-    """The first six fields are those of `FilterReport`."""
+    """The first seven fields are those of `FilterReport`."""
 
     mic_power: float
     error_power: float
+    echo_power: float
     overestimate: float
     is_cancelling: bool
     mic_is_on: bool
@@ -64,13 +65,13 @@ def update(monitor: Monitor, bands: Records[Bands], report: FilterReport) -> Non
     measure_cancelling(monitor, bands)
     find_safe_share(monitor, bands)
     report.mic_is_on, report.is_cancelling = monitor.mic_is_on, monitor.is_cancelling
-    report.mic_power, report.error_power = monitor.mic_power, monitor.error_power
+    report.mic_power, report.error_power, report.echo_power = monitor.mic_power, monitor.error_power, monitor.echo_power
     report.overestimate, report.safe_share = monitor.overestimate, monitor.safe_share
 
 
 @kernel
 def measure_cancelling(monitor: Monitor, bands: Records[Bands]) -> None:
-    mic_power = error_power = excess = estimated = spread(0)
+    mic_power = error_power = echo_power = excess = estimated = spread(0)
     for tile in range(SPEECH_TILES):
         mic, error = get(bands[tile].mic), get(bands[tile].steady_error)
         echo = mic - error
@@ -80,9 +81,11 @@ def measure_cancelling(monitor: Monitor, bands: Records[Bands]) -> None:
         estimated += weight * power(echo)
         mic_power += power(mic)
         error_power += power(error)
+        echo_power += power(echo)
     monitor.mic_is_on = total(mic_power) > 0
     monitor.mic_power += POWER_RATE * (total(mic_power) + TINY - monitor.mic_power)
     monitor.error_power += POWER_RATE * (total(error_power) + TINY - monitor.error_power)
+    monitor.echo_power += POWER_RATE * (total(echo_power) + TINY - monitor.echo_power)
     overestimate = total(excess) / (total(estimated) + OVERESTIMATE_PRIOR_BANDS)
     monitor.overestimate += OVERESTIMATE_RATE * (overestimate + TINY - monitor.overestimate)
     error_is_small = monitor.error_power < CANCELLING_ERROR_SHARE * monitor.mic_power

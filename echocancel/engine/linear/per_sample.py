@@ -17,19 +17,33 @@ from ...compiled.lanes import LANE_NUMBERS, WIDTH, get, inner, larger, pair, pow
 from ...compiled.records import Record, Records, new_records, zeros
 from ...dsp.delay_line import cut, frame_start, store
 from ...dsp.sinc import HALF_WIDTH, PHASES, sinc_table
-from ...dsp.stft import FAR, HOPS_PER_S, MIC, OVERLAP, SPARE, SPEECH_TILES, Frames, analyse, new_frames, tile_count
+from ...dsp.stft import (
+    FAR,
+    HOPS_PER_S,
+    MIC,
+    OVERLAP,
+    SIDE,
+    SPARE,
+    SPEECH_TILES,
+    Frames,
+    analyse,
+    new_frames,
+    played_power,
+    tile_count,
+)
 from ...filters.base import FilterState, SampleFilter, copy, dot, tick
 from ...filters.step_control import StepControl
 from ...limits import MAX_DRIFT
 from ...samples import Audio, Floats
 from ..delay.controller import LEAD_HOPS
-from .interface import Bands, DelayLines, Link, flow
+from .interface import SLOTS, Bands, DelayLines, Link, flow
 from .monitor import MAX_POWER_GAIN
 
 INNER_HOP = 80  # 16 kHz
 TAPS_AHEAD_HOPS = 1.4  # of taps ahead of the peak, which the delay estimator places to half a hop
 RING_HOPS = 64  # of far-end power kept
-KEEP_PERIOD_S, KEEP_AFTER_S = 0.1, 0.025  # of unbroken cancelling: between copies for `recall`, and before the first
+SIDE_POWER_RATIO = 4  # the filter follows the difference of two loudspeakers if that is this many times their mean
+CHANNEL_POWER_RATE = 0.01  # per hop: 0.5 s
 LIMITER_SMOOTHING = 0.01  # of the limiter's powers: 100 of the filter's samples
 
 # These filters have no covariance to give a residual echo power, so it is a multiple of the path's echo power.
@@ -49,7 +63,6 @@ ERROR_FLOOR = 0.03  # of the echo estimate's power, which limits the weight of a
 DETECTOR_REGULARISATION = 100  # over a squared sample at 16 kHz; a hop with little echo then moves the delay little
 MIN_DRIFT = 3e-6  # less is more likely the loop's own noise
 
-KEEP_PERIOD_HOPS, KEEP_AFTER_HOPS = round(KEEP_PERIOD_S * HOPS_PER_S), round(KEEP_AFTER_S * HOPS_PER_S)
 ECHO_SPAN_HOPS, WARM_UP_HOPS = round(ECHO_SPAN_S * HOPS_PER_S), round(WARM_UP_S * HOPS_PER_S)
 NARROWING_HOPS = round(NARROWING_S * HOPS_PER_S)
 
@@ -59,11 +72,13 @@ class Adapter(Record):
     inner_hop: int  # and at the filter's
     lags: int  # the filter's length, in hops
     position: int  # on the lines, in the filter's samples
+    uses_side: bool  # the loudspeakers are out of phase
     extra_delay: int  # samples on top of the bulk delay
     fractional_delay: float  # and a part of one more
     drift: float  # seconds of delay gained a second
     age_hops: int  # since the restart
-    cancelling_hops: int  # in a row
+    mean_power: float  # of the far end's channels' mean, smoothed
+    side_power: float  # and of their difference
     locked_hops: int  # all those with cancelling since the restart
     newest: int  # the index into `far_powers`
     mic_power: float  # the limiter's
@@ -74,7 +89,8 @@ class Sampled(NamedTuple):
     adapter: Records[Adapter]
     state: FilterState
     control: Records[StepControl]
-    blocks: Audio  # all of the filter's memory: as it started, and as it was last kept
+    kept: Records[Adapter]  # by slot
+    blocks: Audio  # all of the filter's memory: by slot, and then as it started
     block: Audio
     sincs: Floats  # [phase, tap]
     echo_line: Floats
@@ -89,6 +105,8 @@ class Sampled(NamedTuple):
             adapter.position = (last - adapter.inner_hop) % ring
         if adapter.age_hops == 0:
             adapter.extra_delay = max(link.peak_offset - int(TAPS_AHEAD_HOPS * adapter.hop), 0)
+            adapter.uses_side = adapter.side_power > SIDE_POWER_RATIO * adapter.mean_power
+        far_line = lines.side if adapter.uses_side else lines.far
         control.is_frozen = link.is_frozen or not link.learns
         drift_samples = (
             adapter.drift * (link.learns and abs(adapter.drift) > MIN_DRIFT) * adapter.hop / adapter.inner_hop
@@ -98,7 +116,7 @@ class Sampled(NamedTuple):
             lowered = adapter.hop > adapter.inner_hop
             mic = sample_at(lines.mic, now, self.sincs, adapter.hop, lowered)
             delay = link.delay + adapter.extra_delay + adapter.fractional_delay
-            far = sample_at(lines.far, now - delay, self.sincs, adapter.hop, lowered or delay > HALF_WIDTH + 1)
+            far = sample_at(far_line, now - delay, self.sincs, adapter.hop, lowered or delay > HALF_WIDTH + 1)
             echo = self.echo_frames.samples[1, :1]
             echo[0] = mic - tick(self.state, control, mic, far)
             span = OVERLAP * adapter.inner_hop
@@ -112,27 +130,29 @@ class Sampled(NamedTuple):
         flow(self, link, lines, end)
         analyse(frames, MIC, SPARE)
         adapter.newest = (adapter.newest - 1) % RING_HOPS
-        for at in range(0, self.far_powers.shape[1], WIDTH):
-            write(self.far_powers, adapter.newest, at, power(read(frames.spectra, FAR, at)))
+        for t in range(len(bands)):
+            write(self.far_powers, adapter.newest, t * WIDTH, played_power(frames, t))
+        compare_channels(adapter, frames)
         if link.learns:
             cut(self.echo_line, adapter.position, self.echo_frames.window, self.echo_frames.samples[0])
             analyse(self.echo_frames, 0, 1)
             fill_bands(adapter, self.control[0], frames, self.echo_frames.spectra, self.far_powers, bands)
             follow_drift(adapter, link, bands)
             adapter.age_hops += 1
-            adapter.cancelling_hops = (adapter.cancelling_hops + 1) * link.is_cancelling
-            if adapter.cancelling_hops % KEEP_PERIOD_HOPS == KEEP_AFTER_HOPS:
-                copy(self.block, self.blocks[1])
 
     def restart(self) -> None:
         adapter = self.adapter[0]
-        adapter.age_hops = adapter.cancelling_hops = adapter.locked_hops = 0
+        adapter.age_hops = adapter.locked_hops = 0
         adapter.fractional_delay = adapter.drift = 0
-        copy(self.blocks[0], self.block)
-        copy(self.blocks[0], self.blocks[1])  # what was kept before belongs to another delay
+        copy(self.blocks[SLOTS], self.block)
 
-    def recall(self) -> None:
-        copy(self.blocks[1], self.block)
+    def keep(self, slot: int) -> None:
+        copy(self.block, self.blocks[slot])
+        copy_path(self.adapter[0], self.kept[slot])
+
+    def recall(self, slot: int) -> None:
+        copy(self.blocks[slot], self.block)
+        copy_path(self.kept[slot], self.adapter[0])
 
 
 def new_sampled(hop: int, line_hops: int, filter: SampleFilter) -> Sampled:
@@ -141,9 +161,27 @@ def new_sampled(hop: int, line_hops: int, filter: SampleFilter) -> Sampled:
     control[0].is_enabled = True
     ratio, frames, window = hop / inner_hop, new_frames(inner_hop), new_frames(hop).window
     frames.window[:] = ratio * np.interp(np.arange(len(frames.window)) * ratio, np.arange(len(window)), window)
-    blocks, echo_line = np.stack([block] * 2), zeros((line_hops + OVERLAP) * inner_hop)
+    blocks, echo_line = np.stack([block] * (SLOTS + 1)), zeros((line_hops + OVERLAP) * inner_hop)
     far_powers = zeros((RING_HOPS, tile_count(hop) * WIDTH))
-    return Sampled(adapter, state, control, blocks, block, sinc_table(ratio), echo_line, frames, far_powers)
+    kept = new_records(Adapter, SLOTS)
+    return Sampled(adapter, state, control, kept, blocks, block, sinc_table(ratio), echo_line, frames, far_powers)
+
+
+@kernel
+def copy_path(source: Adapter, target: Adapter) -> None:
+    """What belongs with the filter's own memory."""
+    target.uses_side, target.extra_delay, target.drift = source.uses_side, source.extra_delay, source.drift
+    target.age_hops, target.locked_hops = source.age_hops, source.locked_hops
+
+
+@kernel
+def compare_channels(adapter: Adapter, frames: Frames) -> None:
+    mean_power = side_power = spread(TINY)
+    for t in range(SPEECH_TILES):
+        mean_power += power(read(frames.spectra, FAR, t * WIDTH))
+        side_power += power(read(frames.spectra, SIDE, t * WIDTH))
+    adapter.mean_power += CHANNEL_POWER_RATE * (total(mean_power) - adapter.mean_power)
+    adapter.side_power += CHANNEL_POWER_RATE * (total(side_power) - adapter.side_power)
 
 
 @kernel

@@ -8,7 +8,7 @@ from ...compiled.jit import kernel
 from ...compiled.lanes import Lanes, total
 from ...compiled.records import Record
 from ...samples import decibels
-from ..reports import FilterReport
+from ..reports import DelayReport, FilterReport
 
 ENERGY_DECAY = 0.998  # per hop that counts (2.5 s)
 MAX_ERROR_OVER_MIC = 0.7  # a power ratio: a hop holds echo if the linear filter removes at least 1.5 dB
@@ -17,10 +17,13 @@ MAX_ERROR_OVER_MIC = 0.7  # a power ratio: a hop holds echo if the linear filter
 class ErleMeter(Record):
     mic_energy: float
     out_energy: float
+    leak_hops: int
 
 
 @kernel
-def update_meter(meter: ErleMeter, mic_power: Lanes, out_power: Lanes, presence: float, filter: FilterReport) -> None:
+def update_meter(
+    meter: ErleMeter, mic_power: Lanes, out_power: Lanes, presence: float, delay: DelayReport, filter: FilterReport
+) -> None:
     if presence == 0 and filter.error_power < MAX_ERROR_OVER_MIC * filter.mic_power:
         meter.mic_energy = ENERGY_DECAY * meter.mic_energy + total(mic_power)
         meter.out_energy = ENERGY_DECAY * meter.out_energy + total(out_power)

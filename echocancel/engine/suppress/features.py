@@ -1,14 +1,9 @@
 """The network's inputs. They are logarithms of power ratios, so that neither the level nor the sample rate matters.
 
 In: the linear filter's results, the far end's spectrum, and the reports of the delay controller and the monitor.
-Out: `Features.inputs`, with 12 features in each of 96 bands, and 14 that describe the call as a whole.
+Out: `Features.inputs`, with 14 features in each of 96 bands, and 16 that describe the call as a whole.
 
-The filter's 50 Hz bands are called bins in this folder, where a band is one of the network's: one or more bins. Up to
-3.2 kHz each bin is a band, which resolves a voice's harmonics. Bands are then 100 Hz wide up to 4.8 kHz, and 200 Hz
-wide up to 8 kHz.
-
-A step is one run of the network, every 10 ms. The weights were trained on exactly these features, so a change to
-any number in this file needs new weights.
+The weights were trained on exactly these features, so a change to any number in this file needs new weights.
 """
 
 from typing import Annotated
@@ -21,7 +16,6 @@ from ...compiled.lanes import (
     Lanes,
     complex_field,
     conj,
-    fold,
     get,
     larger,
     log2,
@@ -32,22 +26,19 @@ from ...compiled.lanes import (
     real_field,
     smaller,
     spread,
-    stretch_high,
-    stretch_low,
     total,
     write,
 )
 from ...compiled.records import Record, Records, array_field
-from ...dsp.stft import Frames, played_power
+from ...dsp.stft import FAR_NOW, Frames, played_power
 from ...samples import Floats
 from ..linear.interface import Bands
 from ..reports import DelayReport, FilterReport
+from . import unlocked
+from .bands import BAND_OF_BIN, BAND_TILES, BIN_TILES, sum_to_bands
+from .unlocked import UnlockedEstimate
 
-BAND_OF_BIN = np.repeat(np.arange(96), np.repeat([1, 2, 4], [64, 16, 16]))
-BIN_TILES, BAND_TILES = len(BAND_OF_BIN) // WIDTH, 6
-NARROW_TILES = 4  # in which each bin is a band
-
-BAND_FEATURES = 12
+BAND_FEATURES = 14
 (
     ERROR_POWER,  # over the mic's long-term level
     MIC_POWER,  # this and the next five, over the error's power
@@ -61,6 +52,8 @@ BAND_FEATURES = 12
     FLOOR_CONTRAST,  # the error's power over its own floor,
     TIME_CONTRAST,  # over its recent mean,
     FREQUENCY_CONTRAST,  # and over its mean in the two bands on each side
+    UNLOCKED_POWER,  # the estimate that needs no lock, over the error's power
+    HELD_ECHO_POWER,  # the echo estimate's with peaks held, over the error's: a player repeats what it has lost
 ) = range(BAND_FEATURES)
 CALL_TILE = BAND_FEATURES * BAND_TILES  # the features of the call as a whole come last
 INPUT_TILES = CALL_TILE + 1
@@ -72,7 +65,7 @@ MAX_RATIO = 1e6
 MIN_RATIO = 1e-3  # of a power to the error's
 MIN_FAR_RATIO = 1e-5
 MIN_FLOOR_CONTRAST = 1e-2
-MAX_LEAKED_DOUBLINGS = 12  # either way
+MAX_DOUBLINGS = 12  # either way
 MIN_POWER_OVER_LEVEL = 1e-9  # added to divisors; it follows the mic's level, so that the level still does not matter
 
 # The long-term levels. They are smoothed as natural logarithms of power, in which 1 is 4.3 dB.
@@ -87,6 +80,7 @@ ECHO_SMOOTHING = 0.15  # per step (60 ms); slower gives a steadier coherence, bu
 REVERBERATION_WEIGHT = 0.1  # of the smoothed power at the path's last lag, which stands for all later lags
 COHERENT_MEMORY_WEIGHT = 0.3  # of the echo estimate's smoothed power, which is added to its present power
 ERROR_SMOOTHING = 0.2  # per step (45 ms)
+HELD_ECHO_DECAY = 0.8  # per step (45 ms)
 FLOOR_RISE = 1.02  # per step (8.6 dB a second); faster follows a rising noise sooner, but climbs further into speech
 FLOOR_START_STEPS = 4  # until then, the floor is the smoothed power
 
@@ -98,8 +92,7 @@ LEAKAGE_ECHO_OVER_FLOOR = 30  # at this ratio it adapts at half speed, as the er
 
 # Scales and limits of the features of the call as a whole.
 OVERESTIMATE_SCALE, MAX_OVERESTIMATE_INPUT = 3, 3
-PEAK_SCORE_SCALE, MAX_PEAK_SCORE_INPUT = 0.5, 3
-HALF_INPUT_REPEATS = 10  # that input falls from 1 to a half when the delay estimator's peak has repeated so often
+LONG_SCORE_SCALE, SHORT_SCORE_SCALE = 0.5, 2  # of log(1 + score)
 INPUT_PER_LOG = 0.25  # for a natural logarithm of a power ratio, so one unit is 17 dB
 MIN_ERROR_OVER_MIC, MIN_FAR_OVER_LEVEL = 1e-5, 1e-3
 MAX_CALL_INPUT = 4  # either way
@@ -124,13 +117,25 @@ class Features(Record):
     error_floor: Annotated[Floats, real_field(BAND_TILES)]
     log2_leakage: Annotated[Floats, real_field(BAND_TILES)]
     error_power: Annotated[Floats, array_field(np.float32, 1, (BAND_TILES + 2) * WIDTH)]  # a tile of zeros at each end
+    held_echo_power: Annotated[Floats, real_field(BAND_TILES)]
+    unlocked: UnlockedEstimate
     mic_level: Level
     far_level: Level
 
 
 @kernel
-def update_band_features(features: Features, bands: Records[Bands], frames: Frames) -> None:
+def store_far_end(features: Features, tiles: int, frames: Frames) -> None:
+    """On every step in which an echo could be heard, even if the mic is muted."""
+    bins = features.powers[FAR_POWER]
+    for t in range(min(tiles, BIN_TILES)):
+        put(bins, power(read(frames.spectra, FAR_NOW, t * WIDTH)), t)
+    unlocked.store(features.unlocked, bins)
+
+
+@kernel
+def update_band_features(features: Features, bands: Records[Bands], frames: Frames, delay: DelayReport) -> None:
     powers, inputs = features.powers, features.inputs
+    unlocked.delay_far_end(features.unlocked, delay.lag_weights)
     for t in range(min(len(bands), BIN_TILES)):
         put(powers, played_power(frames, t), FAR_POWER, t)
         update_bin_powers(features, bands[t], t)
@@ -148,6 +153,17 @@ def update_band_features(features: Features, bands: Records[Bands], frames: Fram
         put_log_ratio(inputs, FAR_POWER, b, far_ratio)
         update_contrasts(features, b, error_power, min_power)
         update_leakage(features, b, error_power, min_power)
+        score = max(delay.short_score, delay.envelope_score)
+        put_doublings(inputs, UNLOCKED_POWER, b, unlocked.log2_over_error(features.unlocked, b, error_power, score))
+        held_power = HELD_ECHO_DECAY * get(features.held_echo_power, b) + TINY
+        put(features.held_echo_power, larger(held_power, sum_to_bands(powers[ECHO_ESTIMATE_POWER], b)), b)
+        put_log_ratio(inputs, HELD_ECHO_POWER, b, held_power / error_power + MIN_RATIO)
+
+
+@kernel
+def put_doublings(inputs: Floats, feature: int, b: int, doublings: Lanes) -> None:
+    limited = smaller(larger(doublings, -MAX_DOUBLINGS), MAX_DOUBLINGS)
+    put(inputs, INPUT_PER_DOUBLING * limited, feature * BAND_TILES + b)
 
 
 @kernel
@@ -203,8 +219,7 @@ def update_leakage(features: Features, b: int, error_power: Lanes, min_power: fl
     change = smaller(larger(log2(error_power / echo_power) - leakage, -MAX_LEAKAGE_FALL), MAX_LEAKAGE_RISE)
     leakage += LEAKAGE_SMOOTHING * change * echo_power / (echo_power + LEAKAGE_ECHO_OVER_FLOOR * floor)
     put(features.log2_leakage, leakage, b)
-    doublings = smaller(larger(leakage + log2(echo_power / error_power), -MAX_LEAKED_DOUBLINGS), MAX_LEAKED_DOUBLINGS)
-    put(features.inputs, INPUT_PER_DOUBLING * doublings, LEAKED_POWER * BAND_TILES + b)
+    put_doublings(features.inputs, LEAKED_POWER, b, leakage + log2(echo_power / error_power))
 
 
 @kernel
@@ -222,47 +237,25 @@ def update_level(level: Level, bin_powers: Floats) -> float:
 
 
 @kernel
-def sum_to_bands(bins: Floats, b: int) -> Lanes:
-    """One tile of bands. After the narrow tiles comes one with two bins in a band, and then one with four."""
-    t = NARROW_TILES
-    if b < t:
-        sums: Lanes = get(bins, b)
-    elif b == t:
-        sums = fold(get(bins, t), get(bins, t + 1))
-    else:
-        sums = fold(fold(get(bins, t + 2), get(bins, t + 3)), fold(get(bins, t + 4), get(bins, t + 5)))
-    return sums
-
-
-@kernel
-def copy_to_bins(bands: Floats, bins: Floats) -> None:
-    """Give each bin its band's value."""
-    for t in range(NARROW_TILES):
-        put(bins, get(bands, t), t)
-    t, widest = NARROW_TILES, get(bands, NARROW_TILES + 1)
-    for pairs, first in (get(bands, t), t), (stretch_low(widest), t + 2), (stretch_high(widest), t + 4):
-        put(bins, stretch_low(pairs), first)
-        put(bins, stretch_high(pairs), first + 1)
-
-
-@kernel
 def update_call_features(features: Features, delay: DelayReport, filter: FilterReport) -> None:
     """The far end's level must be up to date. A time of t seconds enters as 1 / (1 + t)."""
     values = (
         1.0 * delay.echo_found,
         1.0 * filter.is_cancelling,
         1.0 * delay.is_reacquiring,
-        1.0 * delay.expects_echo,
+        1.0 * delay.has_echo,
         min(max(OVERESTIMATE_SCALE * filter.overestimate, -MAX_OVERESTIMATE_INPUT), MAX_OVERESTIMATE_INPUT),
         1 - filter.safe_share,
         1 / (1 + delay.since_cancelling_s),
         1 / (1 + delay.filter_age_s),
-        1 / (1 + delay.proven_s),
-        min(PEAK_SCORE_SCALE * np.log1p(delay.peak_score), MAX_PEAK_SCORE_INPUT),
-        HALF_INPUT_REPEATS / (HALF_INPUT_REPEATS + delay.peak_repeats),
+        1.0 * delay.has_second,
+        LONG_SCORE_SCALE * np.log1p(delay.long_score),
+        SHORT_SCORE_SCALE * np.log1p(delay.short_score),
         INPUT_PER_LOG * np.log(filter.error_power / filter.mic_power + MIN_ERROR_OVER_MIC),
         INPUT_PER_LOG * log_over_level(delay.far_power, features.far_level),
         INPUT_PER_LOG * log_over_level(delay.mean_far_power, features.far_level),
+        SHORT_SCORE_SCALE * np.log1p(delay.envelope_score),
+        np.sqrt(np.float64(features.unlocked.top_weight)),
     )
     for i, value in enumerate(values):
         features.inputs[CALL_TILE, i] = min(max(value, -MAX_CALL_INPUT), MAX_CALL_INPUT)

@@ -12,7 +12,7 @@ from ...compiled.lanes import LANE_NUMBERS, WIDTH, Lanes, exceeds, get, larger, 
 from ...compiled.records import Record
 from ...samples import Floats
 from ..linear.interface import Bands
-from .features import BAND_TILES, BIN_TILES, copy_to_bins, sum_to_bands
+from .bands import BAND_TILES, BIN_TILES, copy_to_bins, sum_to_bands
 from .network import BLEND, DENOISE_GAIN, ECHO_GAIN, HEADS
 
 MIN_DENOISE_GAIN = 0.3  # around speech, noise falls by 10 dB at most, as deeper suppression damages the voice

@@ -26,7 +26,8 @@ from ...compiled.jit import kernel
 from ...compiled.lanes import WIDTH, Lanes, fold, get, larger, put, real_field, smaller, spread
 from ...compiled.records import Record, Records, array_field, new_records
 from ...samples import Floats
-from .features import BAND_FEATURES, BAND_TILES, CALL_TILE
+from .bands import BAND_TILES
+from .features import BAND_FEATURES, CALL_TILE
 
 WEIGHTS_FILE = ASSETS / "suppressor.npz"
 

@@ -17,9 +17,10 @@ from ...dsp.stft import HOPS_PER_S, MIC, SPEECH_TILES, Frames, Spectra
 from ...samples import Floats
 from ..linear.interface import Bands
 from ..reports import DelayReport, FilterReport
+from .bands import STEP_HOPS
 from .comfort_noise import apply_gain_with_comfort_noise, draw_phasors
 from .erle import update_meter
-from .features import ERROR_POWER, update_band_features, update_call_features
+from .features import ERROR_POWER, store_far_end, update_band_features, update_call_features
 from .gains import blend, denoise_gain, echo_gain, update_gains
 from .network import infer
 from .noise import FIRST_GUESS_HOPS, track_noise
@@ -45,13 +46,19 @@ def suppress(
     """Write the spectrum to subtract from the mic to that row of `frames`, and return whether it can be nonzero."""
     common = state.common[0]
     removes_echo, mic_is_on = far_plays and delay.expects_echo, monitor.mic_is_on
-    common.network_ran = not common.network_ran and mic_is_on and (far_plays or common.denoise)
+    common.step_hop = (common.step_hop + 1) % STEP_HOPS
+    is_step = common.step_hop == 0 and (far_plays or common.denoise)
+    if is_step:
+        store_far_end(common.features, len(bands), frames)
+    common.network_ran = is_step and mic_is_on
     if common.network_ran:
-        update_band_features(common.features, bands, frames)
+        update_band_features(common.features, bands, frames, delay)
         update_call_features(common.features, delay, monitor)
         infer(state.weights[0], common.network, common.features.inputs)
         update_gains(common.gains, common.network.outputs, common.features.powers[ERROR_POWER])
-    set_errors_and_gains(common, state.tiles, state.error_power, bands, monitor.safe_share, removes_echo)
+    set_errors_and_gains(
+        common, state.tiles, state.error_power, bands, monitor.safe_share * delay.has_echo, removes_echo
+    )
     if mic_is_on:
         voice_activity = removes_echo * common.gains.voice_activity
         update_noise_and_talk(common, state.tiles, state.error_power, voice_activity, is_unmuted(frames.samples[MIC]))
@@ -64,7 +71,7 @@ def suppress(
         write(frames.spectra, row, t * WIDTH, mic - out)
         mic_power += power(mic)
         out_power += power(out)
-    update_meter(common.erle, mic_power, out_power, common.talk.presence, monitor)
+    update_meter(common.erle, mic_power, out_power, common.talk.presence, delay, monitor)
     return bool(removes_echo or common.denoise)
 
 

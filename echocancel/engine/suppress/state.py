@@ -34,7 +34,8 @@ class SuppressorCommon(Record):
     erle: ErleMeter
     suppress: bool
     denoise: bool
-    network_ran: bool  # on the latest hop; it runs on every second one
+    step_hop: int  # the network runs when this is zero
+    network_ran: bool  # on the latest hop
     spares_voice: bool
     noise_hops: int  # that the noise estimate has been updated on
 
@@ -56,6 +57,10 @@ def new_suppressor(hop: int, *, suppress: bool, denoise: bool) -> Suppressor:
 
 def erle_db(state: Suppressor) -> float | None:
     return reading_db(state.common[0].erle)
+
+
+def echo_leaks(state: Suppressor) -> bool:
+    return bool(state.common[0].erle.leak_hops)
 
 
 def talk_evidence(state: Suppressor, hops: int) -> Floats:

@@ -7,12 +7,10 @@ the bulk delay moved by whole samples. A phase stands in for a delay only up to 
 from ....compiled.jit import kernel
 from ....compiled.lanes import Lanes, conj, get, pair, power, put
 from ....compiled.records import Records
-from ..interface import Link
 from . import kalman
 from .kalman import HEAD_LAGS
-from .shared import CURVE_TERMS, DELAY, DELAY_STEPS_PER_HOP, DRIFT
-from .state import VOICE_TILES, Common, Tile
-from .stereo import SideTile
+from .shared import CURVE_TERMS, DELAY, DRIFT
+from .state import VOICE_TILES, Common, SideTile, Tile
 
 HANDOVER_THRESHOLD = 0.6  # of one hand-over; above a half, so that the bulk delay does not flip to and fro
 
@@ -34,17 +32,18 @@ def rotate_paths(tile: Tile, sides: Records[SideTile], t: int, rotation: Lanes) 
 
 
 @kernel
-def follow_drift(common: Common, tiles: Records[Tile], sides: Records[SideTile], link: Link) -> None:
-    """Add up the delay that the paths have taken as phase, and hand it to the bulk delay when there is enough."""
-    link.drift = common.shared.value[DRIFT] / DELAY_STEPS_PER_HOP
+def follow_drift(common: Common, tiles: Records[Tile], sides: Records[SideTile], delay: int) -> int:
+    """Add up the delay that the paths have taken as phase, and hand it to the bulk delay when there is enough.
+
+    Return the new bulk delay, in samples.
+    """
     common.shift_steps += common.shared.value[DELAY] + common.shared.value[DRIFT]
     sign = 1 if common.shift_steps > 0 else -1
     if abs(common.shift_steps) < HANDOVER_THRESHOLD * common.handover_steps:
-        return
+        return delay
     common.shift_steps -= sign * common.handover_steps
-    if link.delay + sign * common.handover_samples < 0:
-        return
-    link.delay += sign * common.handover_samples
+    if delay + sign * common.handover_samples < 0:
+        return delay
     for t, tile in enumerate(tiles):
         rotation = get(tile.handover_phasor) if sign > 0 else conj(get(tile.handover_phasor))
         kalman.rotate(tile.main, tile.played, common.newest, tile.lags, rotation)
@@ -54,3 +53,4 @@ def follow_drift(common: Common, tiles: Records[Tile], sides: Records[SideTile],
             put(tile.shadow.taps, get(tile.shadow.taps, i) * rotation, i)
             for term in range(1 + CURVE_TERMS):
                 put(tile.terms, get(tile.terms, i, term) * conj(rotation), i, term)
+    return delay + sign * common.handover_samples

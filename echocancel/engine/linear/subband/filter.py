@@ -2,26 +2,24 @@
 
     echo[band] = shared gain and delay * sum over lag, j of path[band, lag] * curve[j] * term[j, band, lag]
 
-In: the frames of the mic and of the aligned far end. Out: `Bands`, and the drift and bulk delay in the `Link`.
+In: the frames of the mic and of the aligned far end. Out: `Bands`, the drift and the bulk delay.
+On each hop, pair.py calls `take_far`, `predict` and `learn`.
 
 The coupled factors come from RLS-TOT, and the loudspeaker curve ahead of the path from tensor-LMS.
 The main path is long and adapts slowly, which cancels deeply; a short shadow filter follows movement.
 """
 
-from typing import NamedTuple
-
 from ....compiled.jit import TINY, kernel
 from ....compiled.lanes import WIDTH, Lanes, get, larger, pair, power, put, read, spread, total, write
-from ....compiled.records import Records, new_records
+from ....compiled.records import Records
 from ....dsp.stft import FAR, FAR_NOW, HOPS_PER_S, MIC, ROWS, SIDE, Frames, analyse_all, played_power
-from ..interface import Bands, DelayLines, Link, pass_through, pass_tile
+from ..interface import Bands, Link, pass_through, pass_tile
 from . import curve, kalman, shadow, shared
-from .clipping import unclip
 from .drift import follow_drift, phasor, rotate_paths
 from .kalman import HEAD_LAGS, LAGS, RING_HOPS
-from .shared import CURVE, DELAY, DRIFT, GAIN, SIZE, SLOPES
-from .state import VOICE_TILES, Common, Tile, new_tiles
-from .stereo import SideTile, rescale_cross, store_side, update_joint_covariance
+from .shared import CURVE, DELAY, DELAY_STEPS_PER_HOP, DRIFT, GAIN, SIZE, SLOPES
+from .state import VOICE_TILES, Common, SideTile, Subband, Tile
+from .stereo import rescale_cross, store_side, update_joint_covariance
 
 ECHO_ROW = ROWS - 1
 
@@ -54,122 +52,108 @@ CHANGING_LEAD = 0.2  # above this, the path is changing and the tiles that step 
 CURRENT_ERROR_SHARE = 0.5  # of this hop's error power, the least measurement noise, which covers a voice's onset
 EVIDENCE_WEIGHT = 0.3  # of a band in a hop, since neighbouring frames and bands repeat each other
 MIN_LEVEL_RATIO, MAX_LEVEL_RATIO = 0.25, 2  # the curve is learned afresh when the far end's peak leaves this range
-RECALL_VARIANCE = 1  # squared steps, added to the delay's on a recall: the jump is known only to the sample
 LEVEL_FLOOR = 1e-6  # of full scale, which keeps the curve's terms finite in silence
 
-# What is reported and kept.
+# What is reported.
 ENVELOPE_DECAY = 0.9  # of a held power, a hop: about 50 ms
 PEAK_LAG = 3  # the lag whose far end stands for the whole path's; the controller puts the echo's peak just after it
 UNMODELLED_GAIN = 5  # the echo's power in bands with no path, over that lower down
-KEEP_PERIOD_S, KEEP_AFTER_S = 0.05, 0.025  # of unbroken cancelling: between copies for `recall`, and before the first
 
 WARM_UP_HOPS, CONVERGENCE_HOPS = round(WARM_UP_S * HOPS_PER_S), round(CONVERGENCE_S * HOPS_PER_S)
-KEEP_PERIOD_HOPS, KEEP_AFTER_HOPS = round(KEEP_PERIOD_S * HOPS_PER_S), round(KEEP_AFTER_S * HOPS_PER_S)
-
-
-class Subband(NamedTuple):
-    common: Records[Common]
-    tiles: Records[Tile]
-    sides: Records[SideTile]  # empty if the far end is mono
-
-    def flow(self, link: Link, lines: DelayLines, end: int) -> None:
-        """Subbands need a whole hop."""
-
-    def step(self, link: Link, lines: DelayLines, end: int, frames: Frames, bands: Records[Bands]) -> None:
-        common, tiles = self.common[0], self.tiles
-        if not link.audible_hops:
-            skip_silence(common, tiles, self.sides, link, frames, bands)
-            return
-        store_far(common, tiles, link, frames)
-        common.side_live_hops = store_side(self.sides, frames, common.newest, common.side_live_hops)
-        live_sides = self.sides if common.side_live_hops else self.sides[:0]
-        if link.learns:
-            if not link.is_frozen:
-                warm_up(common, tiles, self.sides, frames)
-            predict(common, tiles, live_sides, frames, bands)
-            unclip(frames, ECHO_ROW, link.mic_peak)
-            learn_shared(common, tiles, link, frames, bands)
-            learn_paths(common, tiles, live_sides, link, bands)
-            follow_drift(common, tiles, live_sides, link)
-            pass_unmodelled(common, len(tiles), frames, bands)
-            common.age_hops += 1
-            common.cancelling_hops = (common.cancelling_hops + 1) * link.is_cancelling
-            if common.cancelling_hops % KEEP_PERIOD_HOPS == KEEP_AFTER_HOPS:
-                keep(common, tiles, live_sides)
-
-    def restart(self) -> None:
-        common = self.common[0]
-        common.coupling = 1
-        common.warm_hops = common.age_hops = common.cancelling_hops = 0
-        common.mic_energy = common.far_energy = common.mean_energy = 0
-        common.main_error_share = common.shadow_error_share = common.shadow_lead = common.shift_steps = 0
-        for i in range(SIZE):
-            common.shared.value[i] = 0
-        shared.reset_covariance(common.shared, 0, SIZE)
-        for t, side in enumerate(self.sides):
-            kalman.forget(side.path, MAIN_PRIOR, self.tiles[t].lags)
-            rescale_cross(side, 0)
-        for tile in self.tiles:
-            kalman.forget(tile.main, MAIN_PRIOR, tile.lags)
-            kalman.forget(tile.shadow, SHADOW_PRIOR, min(tile.lags, HEAD_LAGS))
-            put(tile.residual_power, 0)
-            put(tile.converged_energy, 0)
-            put(tile.error_by_gap, 0)
-            put(tile.gap_power, 0)
-        keep(common, self.tiles, self.sides)  # what was kept before belongs to another delay
-
-    def recall(self) -> None:
-        common = self.common[0]
-        common.shift_steps = common.kept_shift_steps
-        common.main_error_share = common.shadow_error_share = common.shadow_lead = 0
-        for i in range(SIZE):
-            common.shared.value[i] = common.kept_shared[i]
-        common.shared.covariance[DELAY, DELAY] += RECALL_VARIANCE
-        for tile in self.tiles:
-            kalman.copy_taps(tile.kept_taps, tile.main.taps, tile.lags)
-            kalman.copy_taps(tile.kept_taps, tile.shadow.taps, tile.lags)
-            put(tile.main.near_power, 0)
-        for side in self.sides:
-            kalman.copy_taps(side.kept_taps, side.path.taps, LAGS)
-
-
-def new_subband(hop: int, is_stereo: bool, has_suppressor: bool) -> Subband:
-    common, tiles = new_tiles(hop, has_suppressor)
-    return Subband(common, tiles, new_records(SideTile, len(tiles) * is_stereo))
 
 
 @kernel
-def skip_silence(
-    common: Common, tiles: Records[Tile], sides: Records[SideTile], link: Link, frames: Frames, bands: Records[Bands]
-) -> None:
+def restart(filter: Subband) -> None:
+    common = filter.common[0]
+    common.coupling = 1
+    common.warm_hops = common.age_hops = 0
+    common.mic_energy = common.far_energy = common.mean_energy = 0
+    common.main_error_share = common.shadow_error_share = common.shadow_lead = common.shift_steps = 0
+    for i in range(SIZE):
+        common.shared.value[i] = 0
+    shared.reset_covariance(common.shared, 0, SIZE)
+    for t, side in enumerate(filter.sides):
+        kalman.forget(side.path, MAIN_PRIOR, filter.tiles[t].lags)
+        rescale_cross(side, 0)
+    for tile in filter.tiles:
+        kalman.forget(tile.main, MAIN_PRIOR, tile.lags)
+        kalman.forget(tile.shadow, SHADOW_PRIOR, min(tile.lags, HEAD_LAGS))
+        put(tile.residual_power, 0)
+        put(tile.converged_energy, 0)
+        put(tile.error_by_gap, 0)
+        put(tile.gap_power, 0)
+
+
+@kernel
+def take_far(filter: Subband, link: Link, has_side: bool, frames: Frames) -> None:
+    common = filter.common[0]
+    store_far(common, filter.tiles, link, has_side, frames)
+    common.side_live_hops = store_side(filter.sides, frames, common.newest, common.side_live_hops)
+
+
+@kernel
+def predict(filter: Subband, link: Link, frames: Frames, bands: Records[Bands]) -> None:
+    """Put the echo estimate in ECHO_ROW."""
+    if not link.is_frozen:
+        warm_up(filter.common[0], filter.tiles, filter.sides, frames)
+    predict_tiles(filter.common[0], filter.tiles, filter.sides[: live_sides(filter)], frames, bands)
+
+
+@kernel
+def learn(filter: Subband, link: Link, delay: int, frames: Frames, bands: Records[Bands]) -> int:
+    """Fill `bands`, and return the bulk delay as drift has moved it."""
+    common, tiles, sides = filter.common[0], filter.tiles, filter.sides[: live_sides(filter)]
+    learn_shared(common, tiles, link, frames, bands)
+    learn_paths(common, tiles, sides, link, bands)
+    pass_unmodelled(common, len(tiles), frames, bands)
+    common.age_hops += 1
+    return follow_drift(common, tiles, sides, delay)
+
+
+@kernel
+def skip_silence(filter: Subband, link: Link, delay: int, frames: Frames, bands: Records[Bands]) -> int:
     """With the far end long silent there is nothing to cancel or learn, but the clocks go on drifting."""
+    common = filter.common[0]
     pass_through(frames, bands, 0.0)
     for t in range(len(bands)):
         write(frames.spectra, FAR, t * WIDTH, pair(0, 0))
         write(frames.spectra, FAR_NOW, t * WIDTH, pair(0, 0))
         write(frames.spectra, SIDE, t * WIDTH, pair(0, 0))
-    if link.learns:
-        shared.advance(common.shared)
-        for t, tile in enumerate(tiles):
-            rotate_paths(tile, sides, t, phasor(get(tile.radians) * common.shared.value[DRIFT]))
-        follow_drift(common, tiles, sides, link)
+    if not link.learns:
+        return delay
+    shared.advance(common.shared)
+    for t, tile in enumerate(filter.tiles):
+        rotate_paths(tile, filter.sides, t, phasor(get(tile.radians) * common.shared.value[DRIFT]))
+    return follow_drift(common, filter.tiles, filter.sides, delay)
 
 
 @kernel
-def store_far(common: Common, tiles: Records[Tile], link: Link, frames: Frames) -> None:
+def drift(filter: Subband) -> float:
+    """Seconds of delay gained a second."""
+    return float(filter.common[0].shared.value[DRIFT] / DELAY_STEPS_PER_HOP)
+
+
+@kernel
+def live_sides(filter: Subband) -> int:
+    return len(filter.sides) if filter.common[0].side_live_hops else 0
+
+
+@kernel
+def store_far(common: Common, tiles: Records[Tile], link: Link, has_side: bool, frames: Frames) -> None:
     """Analyse the frames, and store the far end as the loudspeaker plays it."""
     if not MIN_LEVEL_RATIO * common.level < link.far_peak + LEVEL_FLOOR < MAX_LEVEL_RATIO * common.level:
         common.level = link.far_peak + LEVEL_FLOOR
         shared.reset_covariance(common.shared, CURVE, SLOPES)
     curve.expand(frames, common.level)
-    analyse_all(frames, link.has_side)
+    analyse_all(frames, has_side)
     newest = common.newest = (common.newest - 1) % RING_HOPS
     for t, tile in enumerate(tiles):
         if t < VOICE_TILES:  # older frames go through the latest curve only on every second hop
             curve.play(tile, frames, t * WIDTH, newest, common.shared, 1 if newest % 2 else HEAD_LAGS)
         else:
             put(tile.played, read(frames.spectra, FAR, t * WIDTH), newest)
-        put(tile.far_envelope, larger(ENVELOPE_DECAY * get(tile.far_envelope) + TINY, power(get(tile.played, newest))))
+        far_power = power(get(tile.played, newest)) + power(read(frames.spectra, SIDE, t * WIDTH))
+        put(tile.far_envelope, larger(ENVELOPE_DECAY * get(tile.far_envelope) + TINY, far_power))
 
 
 @kernel
@@ -180,7 +164,7 @@ def warm_up(common: Common, tiles: Records[Tile], sides: Records[SideTile], fram
     mic_power = far_power = spread(0)
     for t in range(len(tiles)):
         mic_power += power(read(frames.spectra, MIC, t * WIDTH))
-        far_power += power(read(frames.spectra, FAR, t * WIDTH))
+        far_power += played_power(frames, t)
     if total(far_power) > MIN_FAR_POWER:
         common.warm_hops += 1
         common.mic_energy += total(mic_power)
@@ -210,7 +194,7 @@ def is_due(common: Common, tile: Tile, t: int) -> bool:
 
 
 @kernel
-def predict(
+def predict_tiles(
     common: Common, tiles: Records[Tile], sides: Records[SideTile], frames: Frames, bands: Records[Bands]
 ) -> None:
     for t, tile in enumerate(tiles):
@@ -234,13 +218,11 @@ def learn_shared(common: Common, tiles: Records[Tile], link: Link, frames: Frame
     shared.advance(common.shared)
     for t, tile in enumerate(tiles):
         unclipped = read(frames.spectra, MIC, t * WIDTH)
-        error = unclipped - get(tile.slopes, GAIN)
+        error = unclipped - get(tile.slopes, GAIN) - get(tile.other_echo)
         put(bands[t].steady_error, error)
         put(bands[t].clipped_power, power(unclipped - get(bands[t].mic)))
         if t < VOICE_TILES:
-            noise = (
-                get(tile.residual_power) + larger(get(tile.main.near_power), CURRENT_ERROR_SHARE * power(error)) + TINY
-            )
+            noise = residual_power(tile) + larger(get(tile.main.near_power), CURRENT_ERROR_SHARE * power(error)) + TINY
             shared.observe(common.shared, tile.slopes, error, EVIDENCE_WEIGHT * (1 - link.is_frozen) / noise)
     shared.solve(common.shared)
 
@@ -263,6 +245,9 @@ def learn_paths(
         energy = larger(get(tile.main.energy), get(tile.converged_energy))
         floor_energy = energy + (MEAN_ENERGY_SHARE * common.mean_energy + COUPLING_SHARE * common.coupling)
         report_powers(tile, common.newest, energy, warm_up_gain, band)
+        if len(sides):
+            floor_energy += get(sides[t].path.energy)
+            report_side_powers(tile, sides[t], common.newest, band)
         if t < VOICE_TILES and not link.is_frozen:
             head = get(tile.slopes, GAIN) - get(tile.tail)  # the part of the echo that the shadow has its own taps for
             shadow_error = error + head - kalman.predict(tile.shadow, tile.played, common.newest, 0, HEAD_LAGS)
@@ -279,6 +264,12 @@ def learn_paths(
     if not link.is_frozen:
         common.mean_energy = total(all_energy) / (VOICE_TILES * WIDTH)
         compare_errors(common, main_error_share, shadow_error_share)
+
+
+@kernel
+def residual_power(tile: Tile) -> Lanes:
+    """Of both filters, or each would correct the whole of an error that they share."""
+    return get(tile.residual_power) + get(tile.other_residual_power)
 
 
 @kernel
@@ -307,6 +298,12 @@ def report_powers(tile: Tile, newest: int, energy: Lanes, warm_up_gain: float, b
 
 
 @kernel
+def report_side_powers(tile: Tile, side: SideTile, newest: int, band: Bands) -> None:
+    for field, lag in (band.path_echo_power, PEAK_LAG), (band.tail_echo_power, tile.lags - 1):
+        put(field, get(field) + get(side.path.energy) * power(get(side.played, (newest + lag) % RING_HOPS)))
+
+
+@kernel
 def adapt_main(
     common: Common,
     tile: Tile,
@@ -319,7 +316,7 @@ def adapt_main(
 ) -> None:
     """One Kalman step of the main path, and of the side path if it is playing."""
     smoothing = NEAR_SMOOTHING if tile.period_hops == 1 else SPARSE_NEAR_SMOOTHING
-    scale = kalman.step_scale(tile.main, error, get(tile.residual_power), smoothing)
+    scale = kalman.step_scale(tile.main, error, residual_power(tile), smoothing)
     scale *= 1 - link.is_frozen
     treble_boost = 1 if t < VOICE_TILES else TREBLE_BOOST
     boost = (1 + SHADOW_LEAD_BOOST * common.shadow_lead) * period_hops(common, tile) * treble_boost
@@ -342,20 +339,8 @@ def compare_errors(common: Common, main_error_share: Lanes, shadow_error_share: 
 def pass_unmodelled(common: Common, first: int, frames: Frames, bands: Records[Bands]) -> None:
     """Where there is no path, the echo is taken to be stronger than lower down, and to ring on."""
     for t in range(first, len(bands)):
-        residual_power = larger(
+        echo_power = larger(
             ENVELOPE_DECAY * get(bands[t].residual_echo_power) + TINY,
             UNMODELLED_GAIN * max(common.mean_energy, common.coupling) * played_power(frames, t),
         )
-        pass_tile(bands[t], read(frames.spectra, MIC, t * WIDTH), residual_power)
-
-
-@kernel
-def keep(common: Common, tiles: Records[Tile], sides: Records[SideTile]) -> None:
-    """Save what `recall` goes back to."""
-    common.kept_shift_steps = common.shift_steps
-    for i in range(SIZE):
-        common.kept_shared[i] = common.shared.value[i]
-    for tile in tiles:
-        kalman.copy_taps(tile.main.taps, tile.kept_taps, tile.lags)
-    for side in sides:
-        kalman.copy_taps(side.path.taps, side.kept_taps, LAGS)
+        pass_tile(bands[t], read(frames.spectra, MIC, t * WIDTH), echo_power)

@@ -1,15 +1,15 @@
 """The subband filter's state: a record for each tile of 16 bands, and one that they share."""
 
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from ....compiled.lanes import WIDTH, complex_field, real_field
-from ....compiled.records import Record, Records, array_field, new_records
+from ....compiled.records import Record, Records, new_records
 from ....dsp.stft import tile_count
-from ....samples import Audio, Floats
-from .kalman import HEAD_LAGS, LAGS, RING_HOPS, Path
-from .shared import CURVE_TERMS, DELAY_STEPS_PER_HOP, SIZE, SLOPES, SharedFactor
+from ....samples import Floats
+from .kalman import BLOCK_LAGS, HEAD_LAGS, LAGS, RING_HOPS, Path
+from .shared import CURVE_TERMS, DELAY_STEPS_PER_HOP, SLOPES, SharedFactor
 
 # Higher bands ring more briefly and matter less: (first tile, lags, hops between steps of the path).
 EFFORT = (0, 48, 1), (2, 40, 2), (3, 40, 4), (5, 24, 4), (10, 8, 8)
@@ -33,13 +33,23 @@ class Tile(Record):
     terms: Annotated[Floats, complex_field(HEAD_LAGS, 1 + CURVE_TERMS)]  # the far end, and the curve's terms
     main: Path
     shadow: Path
-    kept_taps: Annotated[Floats, complex_field(LAGS)]  # the main path when it last cancelled well
+    other_echo: Annotated[Floats, complex_field()]  # the estimate of a filter for another echo, if one is running
+    other_residual_power: Annotated[Floats, real_field()]
+
+
+class SideTile(Record):
+    """For the difference between two loudspeakers (stereo.py)."""
+
+    played: Annotated[Floats, complex_field(RING_HOPS)]
+    path: Path
+    cross: Annotated[Floats, complex_field(LAGS, BLOCK_LAGS)]  # C, as [side lag, main lag within that block]
+    extra: Annotated[Floats, complex_field(2, LAGS)]  # what C adds to each direction: main, side
 
 
 class Common(Record):
     shared: SharedFactor
     side_live_hops: int  # for which the side path still has something to play
-    kept_shared: Annotated[Audio, array_field(np.float64, SIZE)]
+    has_other: bool  # the tiles' `other_echo` is not zero
     newest: int  # the index of the newest frame in the rings
     level: float  # the far end's amplitude that the curve is drawn for
     warm_hops: int  # of far end since the restart, until the warm-up ends
@@ -52,13 +62,17 @@ class Common(Record):
     shadow_error_share: float
     shadow_lead: float  # how far the shadow filter is ahead, from 0 to 1
     shift_steps: float  # delay that the path has taken up and the bulk delay has not
-    kept_shift_steps: float
     handover_steps: float  # what the bulk delay takes over at a time, in steps of delay
     handover_samples: int  # the same in samples
-    cancelling_hops: int  # in a row
 
 
-def new_tiles(hop: int, has_suppressor: bool) -> tuple[Records[Common], Records[Tile]]:
+class Subband(NamedTuple):
+    common: Records[Common]
+    tiles: Records[Tile]
+    sides: Records[SideTile]  # empty if the far end is mono
+
+
+def new_subband(hop: int, is_stereo: bool, has_suppressor: bool) -> Subband:
     """A suppressor can look after the bands that are too high to hear, so they then get no tiles."""
     count = min(tile_count(hop), AUDIBLE_TILES) if has_suppressor else tile_count(hop)
     common, tiles = new_records(Common), new_records(Tile, count)
@@ -68,4 +82,4 @@ def new_tiles(hop: int, has_suppressor: bool) -> tuple[Records[Common], Records[
         tile.radians[:] = radians = np.arange(t * WIDTH, (t + 1) * WIDTH) * np.pi / (2 * DELAY_STEPS_PER_HOP)
         tile.handover_phasor[:] = np.cos(radians * handover_steps), np.sin(radians * handover_steps)
         _, tile.lags, tile.period_hops = max(row for row in EFFORT if row[0] <= t)
-    return common, tiles
+    return Subband(common, tiles, new_records(SideTile, count * is_stereo))

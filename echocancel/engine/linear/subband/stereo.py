@@ -10,13 +10,10 @@ block of lags also keeps C, the covariance of the side's taps with the main ones
     direction_side += C conj(x_main),  direction_main += conj(C)' conj(x_side)  (2)
 """
 
-from typing import Annotated
-
 from ....compiled.jit import kernel
 from ....compiled.lanes import (
     WIDTH,
     Lanes,
-    complex_field,
     conj,
     get,
     inner,
@@ -28,20 +25,11 @@ from ....compiled.lanes import (
     spread,
     total,
 )
-from ....compiled.records import Record, Records
+from ....compiled.records import Records
 from ....dsp.stft import SIDE, Frames
-from ....samples import Floats
 from . import kalman
-from .kalman import BLOCK_LAGS, LAGS, RING_HOPS, Path
-from .state import Tile
-
-
-class SideTile(Record):
-    played: Annotated[Floats, complex_field(RING_HOPS)]
-    path: Path
-    cross: Annotated[Floats, complex_field(LAGS, BLOCK_LAGS)]  # C, as [side lag, main lag within that block]
-    extra: Annotated[Floats, complex_field(2, LAGS)]  # what eq. (2) adds to each direction: main, side
-    kept_taps: Annotated[Floats, complex_field(LAGS)]
+from .kalman import BLOCK_LAGS, LAGS, RING_HOPS
+from .state import SideTile, Tile
 
 
 @kernel

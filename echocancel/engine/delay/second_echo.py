@@ -1,0 +1,40 @@
+"""When the filter runs its second path, for an echo that lies outside the first one's reach.
+
+In: the short memory's peak, and how much the second path removes. Out: the second path's fields of the `Link`.
+"""
+
+from ...compiled.jit import kernel
+from ...compiled.records import Record
+from ...dsp.stft import HOPS_PER_S
+from ..linear.interface import Link
+
+HELPING_ERROR_SHARE = 0.6  # of the error that there would be without it (2 dB)
+TRIAL_S = 1.5  # of far end, in which a new path must help
+HANGOVER_S = 10.0  # of far end, for which one that has helped is kept through double talk
+STALE_S = 0.4  # one that has not helped for this long is started again if its echo shows
+TRIAL_HOPS, HANGOVER_HOPS, STALE_HOPS = (round(seconds * HOPS_PER_S) for seconds in (TRIAL_S, HANGOVER_S, STALE_S))
+
+
+class SecondEcho(Record):
+    hangover_hops: int
+    idle_hops: int  # since it was started, or last helped
+
+
+@kernel
+def advance(second: SecondEcho, link: Link, far_is_active: bool) -> None:
+    if link.has_second and link.second_error_share < HELPING_ERROR_SHARE:
+        second.hangover_hops, second.idle_hops = HANGOVER_HOPS, 0
+    second.idle_hops += 1
+    second.hangover_hops -= far_is_active
+    link.has_second &= second.hangover_hops > 0
+
+
+@kernel
+def is_busy(second: SecondEcho, link: Link) -> bool:
+    return link.has_second and second.idle_hops < STALE_HOPS
+
+
+@kernel
+def start(second: SecondEcho, link: Link, delay_samples: int) -> None:
+    link.has_second, link.second_is_new, link.second_delay, link.second_error_share = True, True, delay_samples, 1
+    second.hangover_hops, second.idle_hops = TRIAL_HOPS, 0

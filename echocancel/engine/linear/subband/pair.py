@@ -1,0 +1,121 @@
+"""Two subband filters that learn from one error, for two echoes that lie far apart, such as a laptop's and a TV's.
+
+In and out: as for one (filter.py). Each has its own bulk delay, gain and drift. The second is not touched while the
+controller has no use for it.
+"""
+
+from typing import NamedTuple
+
+from ....compiled.jit import TINY, kernel
+from ....compiled.lanes import WIDTH, get, power, put, read, spread, total, write
+from ....compiled.records import Records, new_records
+from ....dsp.delay_line import cut
+from ....dsp.stft import FAR, MIC, SIDE, SPEECH_TILES, Frames, new_frames, tile_count
+from ..interface import Bands, DelayLines, Link
+from . import filter, slots
+from .clipping import unclip
+from .filter import ECHO_ROW
+from .shared import GAIN
+from .slots import Slots, new_slots
+from .state import Subband, new_subband
+
+SHARE_RATE = 0.1  # per hop: about 50 ms
+
+
+class SubbandPair(NamedTuple):
+    first: Subband
+    second: Subband
+    second_frames: Frames
+    second_bands: Records[Bands]
+    slots: Slots
+
+    def flow(self, link: Link, lines: DelayLines, end: int) -> None:
+        """Subbands need a whole hop."""
+
+    def step(self, link: Link, lines: DelayLines, end: int, frames: Frames, bands: Records[Bands]) -> None:
+        first, second = self.first, self.second
+        if link.second_is_new:
+            link.second_is_new = False
+            filter.restart(second)
+        if not link.audible_hops:
+            if link.has_second:
+                link.second_delay = filter.skip_silence(second, link, link.second_delay, frames, bands)
+            link.delay = filter.skip_silence(first, link, link.delay, frames, bands)
+            return
+        filter.take_far(first, link, link.has_side, frames)
+        if link.has_second:
+            filter.take_far(
+                second, link, cut_far(lines, end - link.second_delay, self.second_frames), self.second_frames
+            )
+        if not link.learns:
+            return
+        filter.predict(first, link, frames, bands)
+        if link.has_second:
+            predict_second(self, link, frames)
+        elif first.common[0].has_other:
+            part(first)
+        unclip(frames, ECHO_ROW, link.mic_peak)
+        link.delay, link.drift = filter.learn(first, link, link.delay, frames, bands), filter.drift(first)
+        if link.has_second:
+            link.second_delay = filter.learn(second, link, link.second_delay, frames, self.second_bands)
+            add_second_results(self, link, bands)
+
+    def restart(self) -> None:
+        filter.restart(self.first)
+
+    def keep(self, slot: int) -> None:
+        slots.keep(self.first, self.slots, slot)
+
+    def recall(self, slot: int) -> None:
+        slots.recall(self.first, self.slots, slot)
+
+
+def new_pair(hop: int, is_stereo: bool, has_suppressor: bool) -> SubbandPair:
+    first, second = (new_subband(hop, is_stereo, has_suppressor) for _ in range(2))
+    return SubbandPair(first, second, new_frames(hop), new_records(Bands, tile_count(hop)), new_slots(first))
+
+
+@kernel
+def cut_far(lines: DelayLines, end: int, frames: Frames) -> bool:
+    """Return whether there is anything in the SIDE row."""
+    cut(lines.far, end, frames.window, frames.samples[FAR])
+    return len(lines.side) > 0 and cut(lines.side, end, frames.window, frames.samples[SIDE])
+
+
+@kernel
+def predict_second(pair: SubbandPair, link: Link, frames: Frames) -> None:
+    """The second filter's mic is the first one's error. Each is then told the other's estimate, and how sure it is."""
+    for t, tile in enumerate(pair.first.tiles):
+        error = read(frames.spectra, MIC, t * WIDTH) - get(tile.slopes, GAIN)
+        write(pair.second_frames.spectra, MIC, t * WIDTH, error)
+    filter.predict(pair.second, link, pair.second_frames, pair.second_bands)
+    pair.first.common[0].has_other = True
+    for t, first in enumerate(pair.first.tiles):
+        second = pair.second.tiles[t]
+        for tile, other in (first, second), (second, first):
+            put(tile.other_echo, get(other.slopes, GAIN))
+            put(tile.other_residual_power, get(other.residual_power))
+        write(frames.spectra, ECHO_ROW, t * WIDTH, get(first.slopes, GAIN) + get(second.slopes, GAIN))
+
+
+@kernel
+def part(first: Subband) -> None:
+    first.common[0].has_other = False
+    for tile in first.tiles:
+        put(tile.other_echo, 0 * get(tile.other_echo))
+        put(tile.other_residual_power, 0)
+
+
+@kernel
+def add_second_results(pair: SubbandPair, link: Link, bands: Records[Bands]) -> None:
+    error_power = error_power_without = spread(TINY)
+    for t, tile in enumerate(pair.first.tiles):
+        band, second = bands[t], pair.second_bands[t]
+        put(band.residual_echo_power, get(band.residual_echo_power) + get(second.residual_echo_power))
+        put(band.path_echo_power, get(band.path_echo_power) + get(second.path_echo_power))
+        put(band.tail_echo_power, get(band.tail_echo_power) + get(second.tail_echo_power))
+        if t < SPEECH_TILES:
+            error_power += power(get(band.steady_error))
+            error_power_without += power(get(band.steady_error) + get(tile.other_echo))
+    share = min(total(error_power) / total(error_power_without), 2)
+    link.second_error_share += SHARE_RATE * (share - link.second_error_share)
