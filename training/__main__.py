@@ -12,6 +12,7 @@ from rich.progress import track
 from echocancel.engine.suppress.network import WEIGHTS_FILE
 from echocancel.io.output import new_file
 
+from .corpus import load
 from .examples import SEGMENT, make_segments
 from .sounds import recordings
 
@@ -22,14 +23,18 @@ def main(
     speech: Annotated[list[Path], typer.Option(help="A folder of clean speech, one talker in each file.")],
     rooms: Annotated[list[Path], typer.Option(help="A folder of impulse responses.")],
     noise: Annotated[list[Path], typer.Option(help="A folder of noises.")],
+    devices: Annotated[list[Path], typer.Option(help="A folder of small loudspeakers' impulse responses.")],
     examples: Annotated[Path, typer.Option(help="Where to keep the examples. If it exists, it is used as it is.")],
     out: Path = WEIGHTS_FILE,
-    calls: int = 4500,
+    start: Annotated[Path | None, typer.Option(help="Weights to go on from.")] = None,
+    calls: int = 5000,
     steps: Annotated[int, typer.Option(help="How many batches to train on.")] = 8000,
     seed: int = 0,
 ) -> None:
     if not examples.exists():
-        make = partial(make_segments, (recordings(speech), recordings(rooms), recordings(noise)))
+        make = partial(make_segments, *map(recordings, (speech, rooms, noise, devices)))
+        for recording in track(recordings(speech), "Reading speech"):  # once, for all the processes
+            load(recording, True)
         with ProcessPoolExecutor() as pool, new_file(examples, replace=False) as file:
             for segments in track(pool.map(make, [(seed, call) for call in range(calls)]), "Making calls", calls):
                 segments.tofile(file)
@@ -37,11 +42,13 @@ def main(
     import torch  # only now, so that the processes above do not fork its threads
 
     from .fit import fit
-    from .model import Network, export
+    from .model import Network, export, restore
 
     torch.manual_seed(seed)
     torch.set_flush_denormal(True)
     network, losses = Network(), []
+    if start:
+        restore(network, start)
     for step, loss in enumerate(fit(network, np.memmap(examples, SEGMENT, "r"), steps, seed), 1):
         losses.append(loss)
         if step % REPORT_STEPS == 0 or step == steps:

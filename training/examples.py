@@ -22,7 +22,7 @@ from echocancel.engine.suppress.network import BLEND, DENOISE_GAIN, ECHO_GAIN, H
 from echocancel.samples import Audio, rms
 from echocancel.simulate import Call
 
-from .calls import draw_call
+from .calls import draw_call, is_linear
 from .sounds import Sounds
 
 SEGMENT_STEPS = 100  # of the network: a second
@@ -41,14 +41,16 @@ SEGMENT = np.dtype([
 ])  # fmt: skip
 
 
-def make_segments(files: tuple[list[Path], list[Path], list[Path]], seed: tuple[int, int]) -> Audio:
-    """Of one random call, from files of speech, of rooms and of noise."""
+def make_segments(speech: list[Path], rooms: list[Path], noise: list[Path], devices: list[Path], seed: tuple[int, int]) -> Audio:
+    """Of one random call, made from those files."""
     random = np.random.default_rng(seed)
-    rate = int(random.choice([8000, 16000, 48000], p=[0.07, 0.89, 0.04]))
-    seconds = int(random.choice([10, 16, 24, 60], p=[0.4, 0.4, 0.18, 0.02]))
-    call = draw_call(Sounds(*files, random, rate, seconds * rate))
+    rate = int(random.choice([8000, 16000, 48000], p=[0.1, 0.87, 0.03]))
+    seconds = int(random.choice([8, 14, 24, 60], p=[0.42, 0.42, 0.145, 0.015]))
+    call = draw_call(Sounds(speech, rooms, noise, random, rate, seconds * rate, devices))
     filter = str(random.choice(["subband", "tlms", "rls-tot"], p=[0.93, 0.05, 0.02]))
-    return segments_of(call, EchoCanceller(rate, filter, denoise=random.random() < 0.5, far_channels=call.far.ndim))
+    hint_ms = random.choice([None, call.scene.delay_ms, random.uniform(0, 1000)], p=[0.88, 0.08, 0.04])
+    options = {"denoise": random.random() < 0.5, "far_channels": call.far.ndim, "delay_hint_ms": hint_ms}
+    return segments_of(call, EchoCanceller(rate, filter, **options))
 
 
 def segments_of(call: Call, canceller: EchoCanceller) -> Audio:
@@ -62,10 +64,7 @@ def segments_of(call: Call, canceller: EchoCanceller) -> Audio:
     segments["inputs"] = np.rint(inputs[step_hops] / INPUT_UNIT).clip(-127, 127)
     segments["magnitude"] = magnitudes / level_of(call) ** (1 / 3)
     segments["target"] = np.rint(targets / TARGET_UNIT)
-    segments["is_first"][0], scene = True, call.scene
-    segments["is_linear"] = not any(
-        (scene.movement, scene.limiter, scene.rattle, scene.mic_denoiser, scene.agc, scene.gate)
-    )
+    segments["is_first"][0], segments["is_linear"] = True, is_linear(call.scene)
     return segments
 
 

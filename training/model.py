@@ -73,3 +73,15 @@ def export(network: Network, file: Path) -> None:
         saved[name] = np.rint(values[f"{name}.weight"] / scale[:, None]).astype(np.int8)
         saved[f"{name}_scale"], saved[f"{name}_bias"] = scale, values[f"{name}.bias"]
     np.savez(file, allow_pickle=False, **saved)
+
+
+def restore(network: Network, file: Path) -> None:
+    """The reverse of `export`."""
+    with np.load(file) as saved:
+        values = {name: saved[name] for name in ("local", "local_bias", "head")}
+        for name in "encoder", "lstm", "decoder":
+            values[f"{name}.weight"] = saved[name] * saved[f"{name}_scale"][:, None]
+            values[f"{name}.bias"] = saved[f"{name}_bias"]
+    values["lstm.weight_ih_l0"], values["lstm.weight_hh_l0"] = np.hsplit(values.pop("lstm.weight"), [ENCODER_UNITS])
+    values["lstm.bias_ih_l0"] = values["lstm.bias_hh_l0"] = values.pop("lstm.bias") / 2
+    network.load_state_dict({name: torch.tensor(value) for name, value in values.items()})

@@ -13,22 +13,24 @@ from ...dsp.stft import HOPS_PER_S
 from ..linear.interface import Link
 from ..reports import DelayReport, FilterReport
 from . import levels, second_echo, states
-from .estimate import DelayEstimate, Evidence, best_score, peak_score
+from .estimate import SUSPECT_SCORE, DelayEstimate, Evidence, best_score, peak_score
 from .history import MIC_HOPS
 from .levels import FarLevel
 from .second_echo import SecondEcho
-from .states import ABSENT, LOST, TRACKING, UNDECIDED, Belief, is_placed, signal
+from .states import ABSENT, ACQUIRING, LOST, TRACKING, UNDECIDED, Belief, is_placed, signal
 
 # What the filter's own results show. Shares are of the error's power over the mic's.
-REMOVING_SHARE = 0.6  # 2 dB shows an echo even without a peak,
+REMOVING_SHARE = 0.6  # 2 dB confirms an echo at a peak,
 STARTUP_S = 0.5  # unless the filter is younger than this, and can fit anything for a moment
-PLAINLY_REMOVING_SHARE = 0.05  # 13 dB shows one at any age
+# With no peak it takes 10 dB, for this long in a row, as a filter can also follow a voice of the far end's pitch.
+PLAINLY_REMOVING_SHARE, PLAINLY_REMOVING_S = 0.1, 0.1
+REMOVING_OVERESTIMATE = 0.15  # with more, its estimate is largely made up
 IDLE_SHARE = 0.9  # with over 0.5 dB left, it removes nothing
 MISSING_OVERESTIMATE, MISSING_SHARE = 0.3, 0.5  # both are exceeded when the echo estimate stops matching the mic
 COLLAPSED_ESTIMATE = 0.05  # of the mic's power; a path that predicts less has learned that there is no echo
 
 # Placing the filter at a peak.
-LONG_REPEATS, ENVELOPE_REPEATS = 4, 3  # more would lock later, and fewer more often by chance
+LONG_REPEATS, ENVELOPE_REPEATS = 4, 40  # more would lock later, and fewer more often by chance
 LEAD_S = 0.02  # of path kept ahead of the peak: a frame smears each echo over its neighbours
 COVERED_BEFORE_S, COVERED_AFTER_S = 0.005, 0.01  # a peak this near to its intended place needs no move
 REACH_BEFORE_S, REACH_AFTER_S = 0.03, 0.11  # a peak further from it than this may be a second echo
@@ -43,7 +45,6 @@ STUCK_LONG_ESTIMATES, STUCK_SHORT_ESTIMATES = 150, 8  # 3 s and 0.16 s
 # Going back to a remembered path.
 REACQUISITION_S = 0.6  # after a loss, in which that path is looked for on every few hops
 MATCH_INTERVAL_S = 0.015
-MIN_MATCH_SCORE = 0.6  # of the short memory's peak, to look at any other time
 MIN_MATCH_FIT = 0.5  # lower would fire sooner, and more often by chance
 MATCH_FIT_MARGIN = 0.2  # over the fit at the old delay, as a held vowel also fits one pitch period away
 RECALL_REPLAY_S = 0.02  # a recalled path has little to learn
@@ -55,6 +56,7 @@ SETTLED_S = 1.0  # of cancelling
 SETTLED_OVERESTIMATE = 0.2  # either way
 
 STARTUP_HOPS = round(STARTUP_S * HOPS_PER_S)
+PLAINLY_REMOVING_HOPS = round(PLAINLY_REMOVING_S * HOPS_PER_S)
 LEAD_HOPS = round(LEAD_S * HOPS_PER_S)
 FIRST_COVERED_LAG = LEAD_HOPS - round(COVERED_BEFORE_S * HOPS_PER_S)
 LAST_COVERED_LAG = LEAD_HOPS + round(COVERED_AFTER_S * HOPS_PER_S)
@@ -100,6 +102,7 @@ class Controller(Record):
     since_action_hops: int
     since_cancelling_hops: int
     cancelling_hops: int  # in a row
+    removing_hops: int  # in a row
     proven_hops: int  # for which the filter has cancelled the echo that was found
     stuck_long_estimates: int
     stuck_short_estimates: int
@@ -122,7 +125,7 @@ def observe(
     if is_reacquiring(controller):
         return belief.state_hops % MATCH_INTERVAL_HOPS == 0
     lacks_path = belief.state == LOST or not is_placed(belief) or has_collapsed(monitor)
-    return lacks_path and short.is_new and peak_score(short) > MIN_MATCH_SCORE
+    return lacks_path and short.is_new and peak_score(short) > SUSPECT_SCORE
 
 
 @kernel
@@ -140,8 +143,11 @@ def count_hop(controller: Controller, monitor: FilterReport) -> None:
 def judge_filter(controller: Controller, monitor: FilterReport, decision: Decision) -> None:
     """Tones, and faint echo under a loud voice, can be cancelled without ever showing a delay."""
     belief = controller.belief
-    if not leaves(monitor, REMOVING_SHARE if controller.filter_age_hops > STARTUP_HOPS else PLAINLY_REMOVING_SHARE):
-        signal(belief, states.FILTER_REMOVES)
+    share = REMOVING_SHARE if is_placed(belief) and controller.filter_age_hops > STARTUP_HOPS else PLAINLY_REMOVING_SHARE
+    is_removing = not leaves(monitor, share) and monitor.overestimate < REMOVING_OVERESTIMATE
+    controller.removing_hops = (controller.removing_hops + 1) * is_removing
+    if controller.removing_hops > (PLAINLY_REMOVING_HOPS if belief.state in (ABSENT, UNDECIDED) else 0):
+        signal(belief, states.IS_CONFIRMED)
     if monitor.is_cancelling:
         signal(belief, states.FILTER_CANCELS)
     elif belief.state == TRACKING and monitor.overestimate > MISSING_OVERESTIMATE and leaves(monitor, MISSING_SHARE):
@@ -172,7 +178,9 @@ def decide(
     """Fill in `decision`, and set the delays in `link`. `hop` is in samples. The quickest evidence comes first."""
     match, envelope = estimate.match, estimate.envelope
     rival_fit = 0 if has_collapsed(monitor) else match.old_delay_fit + MATCH_FIT_MARGIN
-    if match.is_new and match.fit >= max(MIN_MATCH_FIT, rival_fit):
+    is_reached = reaches(link.delay, match.delay_samples // hop + LEAD_HOPS, hop)
+    may_be_second = link.allows_second and controller.belief.state in (ACQUIRING, TRACKING) and not is_reached
+    if match.is_new and match.fit >= max(MIN_MATCH_FIT, rival_fit) and not may_be_second:
         recall(controller, match.delay_samples, link, hop, decision)
     elif estimate.short.is_new and estimate.short.peak_repeats:
         follow_short_peak(controller, estimate, monitor, link, hop, decision)
@@ -182,6 +190,8 @@ def decide(
         if not is_placed(controller.belief):
             move(controller, envelope.peak_lag, MIN_REPLAY_HOPS, LONG_SIGNATURE, link, hop, decision)
         signal(controller.belief, states.IS_GLIMPSED)
+    if estimate.long.is_new and controller.since_action_hops > STARTUP_HOPS and is_placed(controller.belief):
+        confirm(controller.belief, estimate, link, hop)
     if decision.action == CARRY_ON and levels.has_begun(controller.far) and controller.proven_hops < PROVEN_HOPS:
         # What the filter learned from noise or a click, before the far end really began, is worthless.
         controller.far.initial_power, controller.filter_age_hops = controller.far.power, 0
@@ -189,6 +199,13 @@ def decide(
         restart(decision)
     if decision.action != CARRY_ON:
         controller.since_action_hops = controller.stuck_long_estimates = controller.stuck_short_estimates = 0
+
+
+@kernel
+def confirm(belief: Belief, estimate: DelayEstimate, link: Link, hop: int) -> None:
+    """Chance gives far less at one given delay than at the best of all. A mic that has been processed gives no more."""
+    if max(covered_score(estimate.long, link, hop), covered_score(estimate.envelope, link, hop)) > SUSPECT_SCORE:
+        signal(belief, states.IS_CONFIRMED)
 
 
 @kernel
@@ -215,10 +232,15 @@ def follow_short_peak(
         return
     controller.stuck_short_estimates += leaves(monitor, IDLE_SHARE)
     is_stuck = controller.stuck_short_estimates > STUCK_SHORT_ESTIMATES
-    if is_other and link.allows_second and belief.state != LOST and is_placed(belief) and not is_young:
-        add_second(controller, lag, estimate.onset_hops, link, hop, decision)
-    elif not is_placed(belief) or is_stuck or (belief.state == LOST and (is_other or has_collapsed(monitor))):
-        move(controller, lag, estimate.onset_hops, SHORT_SIGNATURE, link, hop, decision)
+    has_own_echo = belief.state == TRACKING or (
+        belief.state == ACQUIRING and covered_score(estimate.long, link, hop) > SUSPECT_SCORE
+    )
+    replay_hops = min(estimate.onset_hops, controller.filter_age_hops)
+    if is_other and has_own_echo and link.allows_second:
+        if not is_young:
+            add_second(controller, lag, replay_hops, link, hop, decision)
+    elif not is_placed(belief) or is_stuck or (is_other and not has_own_echo) or (belief.state == LOST and has_collapsed(monitor)):
+        move(controller, lag, replay_hops, SHORT_SIGNATURE, link, hop, decision)
 
 
 @kernel
@@ -233,13 +255,15 @@ def follow_long_peak(
     controller.stuck_long_estimates += levels.is_loud(controller.far, link) and leaves(monitor, IDLE_SHARE)
     is_elsewhere, is_reached = beats_covered(long, link, hop), reaches(link.delay, lag, hop)
     has_own_echo = covered_score(long, link, hop) > 1 or controller.since_cancelling_hops < STARTUP_HOPS
-    is_second = is_elsewhere and not is_reached and link.has_second and has_own_echo
+    is_second = is_elsewhere and not is_reached and link.allows_second and has_own_echo and belief.state != LOST
     if (
         not is_placed(belief)
         or (is_elsewhere and not is_second)
         or controller.stuck_long_estimates > STUCK_LONG_ESTIMATES
     ):
         move(controller, lag, replay_hops, LONG_SIGNATURE, link, hop, decision)
+    elif is_second and not link.has_second and leaves(monitor, REMOVING_SHARE):
+        add_second(controller, lag, MIN_REPLAY_HOPS, link, hop, decision)
     elif monitor.is_cancelling and is_reached:
         decision.signature, decision.signature_lag = LONG_SIGNATURE, lag
     signal(belief, states.IS_SEEN)
@@ -295,7 +319,7 @@ def place(link: Link, delay_samples: int, hop: int) -> None:
 def add_second(controller: Controller, lag: int, replay_hops: int, link: Link, hop: int, decision: Decision) -> None:
     if not second_echo.is_busy(controller.second, link):
         second_echo.start(controller.second, link, max(lag - LEAD_HOPS, 0) * hop)
-        decision.action, decision.replay_hops = ADD_SECOND, min(replay_hops, controller.filter_age_hops)
+        decision.action, decision.replay_hops = ADD_SECOND, replay_hops
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import Annotated
 import numpy as np
 
 from ...compiled.jit import TINY, kernel
-from ...compiled.lanes import WIDTH, complex_field, conj, get, pair, power, put, real_field, spread, total
+from ...compiled.lanes import WIDTH, complex_field, conj, get, larger, pair, power, put, real_field, spread, total
 from ...compiled.records import Record, array_field
 from ...samples import Floats
 from .estimate import SEARCH_LAGS
@@ -20,6 +20,7 @@ from .history import FAR_HOPS, TILES, History
 CROSS_FLOOR = 1e-12  # keeps the decaying sums out of denormal numbers
 # Added to the divisors of eq. (2), so that little evidence cannot give a high score.
 BAND_WEIGHT_FLOOR = 0.5  # a share of the chance level summed over all lags
+MIN_BAND_SUM = 0.7  # the same share, so that a band that has been silent does not count for more at its onset
 RELATIVE_CHANCE_FLOOR = 0.3  # a share of the mean chance level
 
 
@@ -55,9 +56,8 @@ def correlate(
         all_chance += chance[lag]
     # A steady tone correlates with itself at every lag, so each band is divided by its own sum over the lags.
     for tile in range(TILES):
-        put(
-            correlator.band_weight, all_chance / (get(correlator.band_sum, tile) + BAND_WEIGHT_FLOOR * all_chance), tile
-        )
+        band_sum = larger(get(correlator.band_sum, tile), MIN_BAND_SUM * all_chance)
+        put(correlator.band_weight, all_chance / (band_sum + BAND_WEIGHT_FLOOR * all_chance), tile)
         put(correlator.band_sum, 0, tile)
     floor = np.float32(RELATIVE_CHANCE_FLOOR * all_chance / SEARCH_LAGS + min_chance)
     for lag in range(SEARCH_LAGS):

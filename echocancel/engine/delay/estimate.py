@@ -12,6 +12,8 @@ from ...samples import Floats
 SEARCH_S = 2.16  # covers 2 s even at rates whose hop is a little short of 5 ms
 SEARCH_LAGS = round(SEARCH_S * HOPS_PER_S)
 
+CHANCE_SCORE = 0.6  # about what unrelated sounds give at the best of all lags
+SUSPECT_SCORE = 0.75  # worth a closer look
 EARLIER_PEAK_SHARE = 0.85  # of the highest score; an earlier peak that is this high is preferred
 SAME_PEAK_S = 0.01  # a peak that has moved no further counts as a repeat
 SAME_PEAK_HOPS = round(SAME_PEAK_S * HOPS_PER_S)

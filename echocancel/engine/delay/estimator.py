@@ -17,7 +17,7 @@ from ...samples import Floats
 from . import correlator, envelope, history
 from .correlator import Correlator, correlate, mean_power
 from .envelope import Envelopes
-from .estimate import DelayEstimate, clear, pick_peak
+from .estimate import SUSPECT_SCORE, DelayEstimate, clear, peak_score, pick_peak
 from .history import MIC_FLOOR, MIC_HOPS, TILES, History, band_of, far_at, mic_at, whiten
 from .weights import favour_hint
 
@@ -28,8 +28,8 @@ SETTLED_SHORT_STRIDE_S, SETTLED_LONG_STRIDE_S = 0.04, 0.16
 # Memories are for each stride. Longer finds fainter echoes, and follows a change later.
 LONG_MEMORY, SHORT_MEMORY, ENVELOPE_MEMORY = 0.975, 0.87, 0.96  # about 0.8 s, 0.15 s and 0.5 s
 LONG_MIN_CHANCE, SHORT_MIN_CHANCE = 0.3, 0.06  # in products of two whitened frames' energies
-# Ratios to chance that count as a score of 1. The long one is trusted only when it repeats, and the short one at once.
-LONG_CLEAR_RATIO, SHORT_CLEAR_RATIO = 1.5, 1.6
+# Eq. (2) of the correlator that counts as a score of 1. Unrelated sounds reach the short one about once in ten minutes.
+LONG_CLEAR_RATIO, SHORT_CLEAR_RATIO = 1.2, 1.18
 
 SILENT_ENERGY = 1e-6  # of a whitened frame, whose most is 1; below it there is nothing to correlate
 UNEXPLAINED_ENERGY = 0.2  # the same of what the filter leaves; below it, that is over 30 dB under the mic's level
@@ -72,7 +72,8 @@ def update(estimator: Estimator, frames: Frames, error_row: int, is_settled: boo
         memory = LONG_MEMORY ** (long_hops // STRIDE_HOPS)
         correlate(estimator.long, mic, past, memory, LONG_MIN_CHANCE, LONG_CLEAR_RATIO, estimate.long.scores)
         pick_peak(estimate.long)
-    if past.newest % (SETTLED_SHORT_STRIDE_HOPS if is_settled else STRIDE_HOPS) == 0:
+    is_calm = is_settled and peak_score(estimate.short) < SUSPECT_SCORE
+    if past.newest % (SETTLED_SHORT_STRIDE_HOPS if is_calm else STRIDE_HOPS) == 0:
         estimator.has_looked = True
         watch_error(estimator)
 

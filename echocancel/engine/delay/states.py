@@ -24,7 +24,7 @@ from ...dsp.stft import HOPS_PER_S
     IS_ANNOUNCED,  # the caller says that there is an echo
     IS_GLIMPSED,  # the short memory or the envelopes show it
     IS_SEEN,  # the long memory shows it
-    FILTER_REMOVES,  # a little, at least
+    IS_CONFIRMED,  # the filter removes some of it, or a score at the filter's own delay is suspect
     FILTER_CANCELS,
     FILTER_MISSES,
     FILTER_IS_MOVED,
@@ -34,7 +34,7 @@ from ...dsp.stft import HOPS_PER_S
 
 LONGEST_DELAY_S = 2.0  # all of which must have been heard before the lack of an echo means anything
 GLIMPSED_S = 0.4  # short, so that a false alarm does little harm
-REMOVED_S, SEEN_S = 1.5, 10.0
+CONFIRMED_S, SEEN_S = 1.5, 10.0
 LOST_S = 1.5  # for the long memory to find the echo again under a voice
 
 # (in these states, this event, leads to this state, with a hangover of at least so many seconds)
@@ -47,9 +47,9 @@ TRANSITIONS = (
     (_PLACED, IS_GLIMPSED, _STAYS, GLIMPSED_S),
     ((ACQUIRING, TRACKING), IS_SEEN, _STAYS, SEEN_S),
     ((LOST,), IS_SEEN, ACQUIRING, SEEN_S),
-    ((ABSENT, UNDECIDED), FILTER_REMOVES, UNPLACED, REMOVED_S),
-    ((UNPLACED, *_PLACED), FILTER_REMOVES, _STAYS, REMOVED_S),
-    (_PLACED, FILTER_CANCELS, TRACKING, REMOVED_S),
+    ((ABSENT, UNDECIDED), IS_CONFIRMED, UNPLACED, CONFIRMED_S),
+    ((UNPLACED, *_PLACED), IS_CONFIRMED, _STAYS, CONFIRMED_S),
+    (_PLACED, FILTER_CANCELS, TRACKING, CONFIRMED_S),
     ((TRACKING,), FILTER_MISSES, LOST, LOST_S),
     (STATES, FILTER_IS_MOVED, ACQUIRING, GLIMPSED_S),
     (STATES, PATH_IS_RECALLED, TRACKING, GLIMPSED_S),

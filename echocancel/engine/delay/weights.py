@@ -8,13 +8,13 @@ import numpy as np
 from ...compiled.jit import kernel
 from ...dsp.stft import HOPS_PER_S
 from ...samples import Floats
-from .estimate import SEARCH_LAGS, DelayEstimate
+from .estimate import CHANCE_SCORE, SEARCH_LAGS, DelayEstimate
 
-CHANCE_SCORE = 0.5  # a lag has weight by the square of what its score has over this
-ANY_LAG_WEIGHT, EXPECTED_LAG_WEIGHT = 0.001, 0.02  # so a score of 0.65 outweighs an expected lag
+# A lag has weight by the square of what its score has over chance, and one of these besides.
+ANY_LAG_WEIGHT, EXPECTED_LAG_WEIGHT = 0.001, 0.02  # so a score of 0.75 outweighs an expected lag
 MIN_SHARE = 0.1  # of the highest weight; smaller ones are dropped, which saves the work of using them
 HINT_SPAN_S = 0.03  # either way
-HINT_SCORE_BOOST = 1.2  # few lags lie near the hint, so chance gives them lower scores than it gives the best of all
+HINT_SCORE_BOOST = 1.12  # few lags lie near the hint, so chance gives them lower scores than it gives the best of all
 HINT_SPAN_HOPS = round(HINT_SPAN_S * HOPS_PER_S)
 
 

@@ -14,7 +14,7 @@ from ...compiled.jit import TINY, kernel
 from ...compiled.lanes import Lanes, get, larger, log2, put, real_field, smaller
 from ...compiled.records import Record
 from ...samples import Floats
-from ..delay.estimate import SEARCH_LAGS
+from ..delay.estimate import SEARCH_LAGS, SUSPECT_SCORE
 from .bands import BAND_TILES, STEP_HOPS, sum_to_bands
 
 STEPS = SEARCH_LAGS // STEP_HOPS
@@ -25,7 +25,6 @@ COUPLING_RATE, SURE_COUPLING_RATE = 0.04, 0.25  # per step
 MAX_RISE, SURE_MAX_RISE = 0.7, 10  # a voice can only add to the error, so a rise counts for less than a fall
 MAX_FALL = 4
 QUIET_SHARE = 0.3  # of the mean, at which a band adapts at half speed
-CHANCE_SCORE = 0.6  # at which sureness begins
 
 
 class UnlockedEstimate(Record):
@@ -70,7 +69,7 @@ def log2_over_error(estimate: UnlockedEstimate, b: int, error_power: Lanes, scor
     """Follow the coupling in one tile of bands, and return eq. (2) over the error's power, as a base-2 logarithm."""
     delayed, coupling = get(estimate.delayed, b), get(estimate.log2_coupling, b)
     mean = get(estimate.mean_delayed, b) + MEAN_RATE * (delayed - get(estimate.mean_delayed, b))
-    sureness = min(max((score - CHANCE_SCORE) / (1 - CHANCE_SCORE), 0), 1)
+    sureness = min(max((score - SUSPECT_SCORE) / (1 - SUSPECT_SCORE), 0), 1)
     ratio = log2(error_power) - log2(delayed)
     change = smaller(larger(ratio - coupling, -MAX_FALL), MAX_RISE + sureness * SURE_MAX_RISE)
     is_played = (delayed - TINY) / (delayed + QUIET_SHARE * mean)

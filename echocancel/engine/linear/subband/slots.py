@@ -15,7 +15,7 @@ from .shared import DELAY, SIZE
 from .state import Subband
 from .stereo import rescale_cross
 
-RECALL_PRIOR_SHARE = 0.01  # of a new path's variance: the room may have changed a little
+RECALL_PRIOR_SHARE = 0.03  # of a new path's variance: the room may have changed a little
 RECALL_VARIANCE = 1  # squared steps, added to the delay's: the jump is known only to the sample
 
 
