@@ -24,6 +24,7 @@ class Stats(NamedTuple):
     drift_ppm: float  # above zero, the delay grows
     erle_db: float | None  # mic over output, in the last few seconds in which only the far end talked, if any
     echo_found: bool
+    echo_leaks: bool = False  # echo is getting through now
 
 
 def _are_plain(far: Any, mic: Audio) -> TypeGuard[Audio]:
@@ -140,11 +141,13 @@ class EchoCanceller:
     @property
     def stats(self) -> Stats:
         """What is known now, of the first mic channel that has an echo."""
+        leaks = any(map(pipeline.echo_leaks, self._pipelines))
         for state in self._pipelines:
             if (delay := pipeline.echo_delay(state)) is not None:
-                erle_db = suppress.erle_db(state.suppressor)
-                return Stats(1000 * delay / self.rate, 1e6 * pipeline.drift(state), erle_db, echo_found=True)
-        return Stats(None, 0.0, None, echo_found=False)
+                return Stats(
+                    1000 * delay / self.rate, 1e6 * pipeline.drift(state), pipeline.erle_db(state), True, leaks
+                )
+        return Stats(None, 0.0, None, False, leaks)
 
     def talk_evidence(self, samples: int) -> Floats:
         """For each hop of the last so many samples, a second's worth at most: from 0 (only echo and noise) to 1."""

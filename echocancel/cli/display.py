@@ -45,9 +45,10 @@ def _levels(status: "Status") -> dict[str, float]:
 
 
 def _facts(status: "Status") -> dict[str, str]:
-    delay_ms, drift_ppm, erle_db, found = status.stats
+    delay_ms, drift_ppm, erle_db, found, leaks = status.stats
     return {
         "ERLE": "-" if erle_db is None else f"{min(erle_db, 99):.0f} dB",
+        "echo": "GETTING THROUGH" if leaks else "held back" if found else "-",
         "delay": f"{delay_ms:.1f} ms" if found else "no echo found",
         "drift": f"{round(drift_ppm):+} ppm" if found else "-",
         "talking": ("nobody", "far end", "you", "both")[status.far_talks + 2 * status.near_talks],

@@ -49,6 +49,7 @@ from .delay.controller import (
 )
 from .delay.estimate import SEARCH_LAGS
 from .delay.estimator import Estimator
+from .delay.feedback import Feedback, find_loop
 from .delay.levels import measure_power
 from .delay.memory import Memory
 from .delay.states import LOST
@@ -59,6 +60,7 @@ from .linear.per_sample import INNER_HOP, new_sampled
 from .linear.subband.pair import new_pair
 from .reports import DelayReport, FilterReport
 from .suppress import Suppressor, new_suppressor, suppress
+from .suppress.erle import LEAK_HOLD_S, reading_db
 
 PRIME_S = 0.24  # of far end, which a filter must hold before it can learn
 REVERBERATION_S = 0.5  # for which a room may ring on, after the longest delay
@@ -80,6 +82,7 @@ class Control(Record):
 
     estimator: Estimator
     memory: Memory
+    feedback: Feedback
     controller: Controller
     monitor: Monitor
     link: Link
@@ -124,7 +127,7 @@ def new_pipeline(
     control[0].estimator.hint_lag = -1 if hint_hops is None else hint_hops
     is_stereo, length = far_channels > 1, (DELAY_LINE_HOPS + OVERLAP) * hop
     filter = new_sampled(hop, DELAY_LINE_HOPS, per_sample) if per_sample else new_pair(hop, is_stereo, suppress)
-    lines = DelayLines(zeros(length), zeros(length), zeros(length * is_stereo), zeros(hop))
+    lines = DelayLines(zeros(length), zeros(length), zeros(length * is_stereo), zeros(length), zeros(hop))
     removed, bands = zeros((OVERLAP + 1) * hop), new_records(Bands, tile_count(hop))
     suppressor = new_suppressor(hop, suppress=suppress, denoise=denoise)
     return Pipeline(control, lines, removed, zeros((2, hop)), new_frames(hop), bands, filter, suppressor)
@@ -141,6 +144,16 @@ def echo_delay(state: Pipeline) -> float | None:
     if not control.delay_report.echo_found:
         return None
     return float(control.link.delay + memory.peak_offset_samples(control.memory, hop))
+
+
+def erle_db(state: Pipeline) -> float | None:
+    return None if state.control[0].delay_report.is_lost else reading_db(state.suppressor.common[0].erle)
+
+
+def echo_leaks(state: Pipeline) -> bool:
+    control = state.control[0]
+    has_echo_now = control.delay_report.has_echo and control.delay_report.since_cancelling_s < LEAK_HOLD_S
+    return bool(state.suppressor.common[0].erle.leak_hops or (control.is_bypassed and has_echo_now))
 
 
 def drift(state: Pipeline) -> float:
@@ -202,6 +215,7 @@ def process(state: Pipeline, mic: Floats, far: Floats, out: Floats) -> None:
         share *= np.float32(not control.is_bypassed)
         for i in range(len(piece)):
             piece[i] = delayed_mic[i] - share * removed[i]
+        store(piece, state.lines.out, position, length)
         control.position, done = (position + len(piece)) % (DELAY_LINE_HOPS * hop), end
         if control.position % hop == 0:
             measure_peaks(control.link, state.lines, position + len(piece) - hop, position + len(piece))
@@ -225,7 +239,7 @@ def measure_peaks(link: Link, lines: DelayLines, start: int, end: int) -> None:
     far_peak = max(peak(lines.far[start:end]), peak(lines.side[start:end]) if len(lines.side) else 0)
     link.mic_peak, link.far_peak = max(link.mic_peak, peak(lines.mic[start:end])), max(link.far_peak, far_peak)
     is_audible = far_peak > AUDIBLE_SHARE * min(link.far_peak, 1)
-    link.audible_hops = AUDIBLE_HOPS if is_audible else max(link.audible_hops - 1, 0)
+    link.audible_hops = AUDIBLE_HOPS if is_audible or link.second_is_loop else max(link.audible_hops - 1, 0)
 
 
 @kernel
@@ -253,10 +267,12 @@ def run_hop(state: Pipeline) -> None:
     if has_results and not link.is_frozen:
         control_delay(control, frames)
     report_delay(control, hop)
-    apply_decision(control, state.filter, hop)
 
     removes = suppress(state.suppressor, control.delay_report, filter_report, far_is_audible, bands, frames, SPARE)
     overlap_add(frames, SPARE, state.removed, not removes)
+    if far_is_audible and not link.is_frozen:
+        watch_for_loop(control, frames, bands)
+    apply_decision(control, state.filter, hop)
 
 
 @kernel
@@ -312,6 +328,18 @@ def control_delay(control: Control, frames: Frames) -> None:
         lag = estimate.short.peak_lag
         memory.find_match(control.memory, history, frames, SPARE, lag, link.delay, is_lost, estimate.match)
     controller.decide(control.controller, estimate, report, link, hop, control.decision)
+
+
+@kernel
+def watch_for_loop(control: Control, frames: Frames, bands: Records[Bands]) -> None:
+    """SPARE holds what has been removed."""
+    for t in range(SPEECH_TILES):
+        write(frames.spectra, SPARE, t * WIDTH, get(bands[t].mic) - read(frames.spectra, SPARE, t * WIDTH))
+    far, length = control.estimator.history.far, len(frames.window)
+    lag = find_loop(control.feedback, far.frames[far.newest], control.estimator.error, frames, SPARE, far.newest)
+    if lag and control.decision.action == CARRY_ON and not control.backlog_hops:
+        latency = latency_samples(control, length)
+        controller.break_loop(control.controller, lag, latency, control.link, length // OVERLAP, control.decision)
 
 
 @kernel

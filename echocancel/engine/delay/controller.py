@@ -62,6 +62,7 @@ FIRST_COVERED_LAG = LEAD_HOPS - round(COVERED_BEFORE_S * HOPS_PER_S)
 LAST_COVERED_LAG = LEAD_HOPS + round(COVERED_AFTER_S * HOPS_PER_S)
 FIRST_REACHED_LAG = LEAD_HOPS - round(REACH_BEFORE_S * HOPS_PER_S)
 LAST_REACHED_LAG = LEAD_HOPS + round(REACH_AFTER_S * HOPS_PER_S)
+LOOP_LEAD_HOPS = LEAD_HOPS
 MAX_REPLAY_HOPS = MIC_HOPS
 RECENT_LOSS_HOPS = round(RECENT_LOSS_S * HOPS_PER_S)
 MIN_REPLAY_HOPS = round(MIN_REPLAY_S * HOPS_PER_S)
@@ -120,8 +121,10 @@ def observe(
     states.advance(belief, levels.is_active(controller.far, link))
     second_echo.advance(controller.second, link, levels.is_active(controller.far, link))
     judge_filter(controller, monitor, decision)
-    if not is_placed(belief):
-        controller.proven_hops, link.has_second = 0, False
+    if link.second_is_loop and controller.second.idle_hops == 1:
+        signal(belief, states.IS_CONFIRMED)
+    controller.proven_hops *= is_placed(belief)
+    link.has_second &= is_placed(belief) or link.second_is_loop
     if is_reacquiring(controller):
         return belief.state_hops % MATCH_INTERVAL_HOPS == 0
     lacks_path = belief.state == LOST or not is_placed(belief) or has_collapsed(monitor)
@@ -143,7 +146,9 @@ def count_hop(controller: Controller, monitor: FilterReport) -> None:
 def judge_filter(controller: Controller, monitor: FilterReport, decision: Decision) -> None:
     """Tones, and faint echo under a loud voice, can be cancelled without ever showing a delay."""
     belief = controller.belief
-    share = REMOVING_SHARE if is_placed(belief) and controller.filter_age_hops > STARTUP_HOPS else PLAINLY_REMOVING_SHARE
+    share = (
+        REMOVING_SHARE if is_placed(belief) and controller.filter_age_hops > STARTUP_HOPS else PLAINLY_REMOVING_SHARE
+    )
     is_removing = not leaves(monitor, share) and monitor.overestimate < REMOVING_OVERESTIMATE
     controller.removing_hops = (controller.removing_hops + 1) * is_removing
     if controller.removing_hops > (PLAINLY_REMOVING_HOPS if belief.state in (ABSENT, UNDECIDED) else 0):
@@ -228,7 +233,11 @@ def follow_short_peak(
     lag, is_young = short.peak_lag, controller.since_action_hops < YOUNG_HOPS
     signal(belief, states.IS_GLIMPSED)
     is_other = not reaches(link.delay, lag, hop) and beats_covered(short, link, hop)
-    if link.has_second and reaches(link.second_delay, lag, hop) and second_echo.is_busy(controller.second, link):
+    if (
+        reaches(link.second_delay, lag, hop)
+        and second_echo.is_busy(controller.second, link)
+        and not link.second_is_loop
+    ):
         return
     controller.stuck_short_estimates += leaves(monitor, IDLE_SHARE)
     is_stuck = controller.stuck_short_estimates > STUCK_SHORT_ESTIMATES
@@ -239,7 +248,12 @@ def follow_short_peak(
     if is_other and has_own_echo and link.allows_second:
         if not is_young:
             add_second(controller, lag, replay_hops, link, hop, decision)
-    elif not is_placed(belief) or is_stuck or (is_other and not has_own_echo) or (belief.state == LOST and has_collapsed(monitor)):
+    elif (
+        not is_placed(belief)
+        or is_stuck
+        or (is_other and not has_own_echo)
+        or (belief.state == LOST and has_collapsed(monitor))
+    ):
         move(controller, lag, replay_hops, SHORT_SIGNATURE, link, hop, decision)
 
 
@@ -312,14 +326,28 @@ def recall(controller: Controller, delay_samples: int, link: Link, hop: int, dec
 def place(link: Link, delay_samples: int, hop: int) -> None:
     """Two paths at one echo would only disturb each other."""
     link.delay = delay_samples
-    link.has_second &= not reaches(delay_samples, link.second_delay // hop + LEAD_HOPS, hop)
+    link.has_second &= link.second_is_loop or not reaches(delay_samples, link.second_delay // hop + LEAD_HOPS, hop)
 
 
 @kernel
 def add_second(controller: Controller, lag: int, replay_hops: int, link: Link, hop: int, decision: Decision) -> None:
-    if not second_echo.is_busy(controller.second, link):
-        second_echo.start(controller.second, link, max(lag - LEAD_HOPS, 0) * hop)
+    if not second_echo.is_busy(controller.second, link) and not link.second_is_loop:
+        second_echo.start(controller.second, link, max(lag - LEAD_HOPS, 0) * hop, False)
         decision.action, decision.replay_hops = ADD_SECOND, replay_hops
+
+
+@kernel
+def break_loop(controller: Controller, lag: int, latency: int, link: Link, hop: int, decision: Decision) -> None:
+    """The output comes back after that lag. A howl is worse than an echo, so this takes the second path from one."""
+    is_running = link.second_is_loop and reaches(link.second_delay + latency, lag, hop)
+    if (
+        link.allows_second
+        and not is_running
+        and not (link.second_is_loop and second_echo.is_busy(controller.second, link))
+    ):
+        second_echo.start(controller.second, link, max((lag - LOOP_LEAD_HOPS) * hop - latency, 0), True)
+        decision.action, decision.replay_hops = ADD_SECOND, min(MAX_REPLAY_HOPS, controller.filter_age_hops)
+        signal(controller.belief, states.IS_ANNOUNCED)
 
 
 @kernel
@@ -339,11 +367,14 @@ def publish(controller: Controller, estimate: DelayEstimate, link: Link, report:
     state = controller.belief.state
     report.echo_found, report.has_second = is_placed(controller.belief), link.has_second
     report.expects_echo, report.has_echo = state != ABSENT, state not in (ABSENT, UNDECIDED)
-    report.is_reacquiring = is_reacquiring(controller)
+    report.is_reacquiring, report.is_lost = is_reacquiring(controller), state == LOST
     report.since_cancelling_s = controller.since_cancelling_hops / HOPS_PER_S
     report.filter_age_s = controller.filter_age_hops / HOPS_PER_S
     report.long_score, report.short_score = peak_score(estimate.long), peak_score(estimate.short)
     report.envelope_score = peak_score(estimate.envelope)
+    report.error_has_echo = report.has_echo and (
+        report.short_score > 1 or (report.envelope_score > 1 and report.short_score > SUSPECT_SCORE)
+    )
     report.far_power, report.mean_far_power = controller.far.power, controller.far.mean_power
 
 
@@ -355,4 +386,7 @@ def expect_echo(controller: Controller, report: DelayReport) -> None:
 
 def shift_delay(link: Link, samples: int) -> None:
     """Move the bulk delays by a known amount, and keep the paths."""
-    link.delay, link.second_delay = max(link.delay + samples, 0), max(link.second_delay + samples, 0)
+    link.delay, link.second_delay = (
+        max(link.delay + samples, 0),
+        max(link.second_delay + samples * (not link.second_is_loop), 0),
+    )

@@ -1,6 +1,6 @@
 """A generalised cross-correlation (Knapp and Carter, 1976) at every lag, computed in subbands.
 
-In: one whitened frame m, and the far end's whitened history x. Out: a score for each lag.
+In: one whitened frame m, and the whitened past x of what is played. Out: a score for each lag.
 
     cross[lag, band] = sum over recent t of m[t, band] conj(x[t - lag, band])      (1)
     score[lag] = mean over bands of |cross|^2, over what chance would give         (2)
@@ -15,7 +15,7 @@ from ...compiled.lanes import WIDTH, complex_field, conj, get, larger, pair, pow
 from ...compiled.records import Record, array_field
 from ...samples import Floats
 from .estimate import SEARCH_LAGS
-from .history import FAR_HOPS, TILES, History
+from .history import FAR_HOPS, TILES, Past
 
 CROSS_FLOOR = 1e-12  # keeps the decaying sums out of denormal numbers
 # Added to the divisors of eq. (2), so that little evidence cannot give a high score.
@@ -35,7 +35,7 @@ class Correlator(Record):
 def correlate(
     correlator: Correlator,
     frame: Floats,
-    history: History,
+    past: Past,
     memory: float,
     min_chance: float,
     unit: float,
@@ -44,15 +44,15 @@ def correlate(
     """The sums so far are first multiplied by `memory`. Scores are eq. (2) over `unit`."""
     chance, energy, all_chance = correlator.chance, np.float32(mean_power(frame)), 0.0
     for lag in range(SEARCH_LAGS):
-        at, score = (history.newest + lag) % FAR_HOPS, spread(0)
+        at, score = (past.newest + lag) % FAR_HOPS, spread(0)
         for tile in range(TILES):
-            product = get(frame, tile) * conj(get(history.far, at, tile))
+            product = get(frame, tile) * conj(get(past.frames, at, tile))
             cross = memory * get(correlator.cross, lag, tile) + product + CROSS_FLOOR
             put(correlator.cross, cross, lag, tile)
             put(correlator.band_sum, get(correlator.band_sum, tile) + power(cross), tile)
             score += power(cross) * get(correlator.band_weight, tile)
         scores[lag] = total(score)
-        chance[lag] = np.float32(memory**2) * chance[lag] + energy * history.far_energy[at] + np.float32(TINY)
+        chance[lag] = np.float32(memory**2) * chance[lag] + energy * past.energy[at] + np.float32(TINY)
         all_chance += chance[lag]
     # A steady tone correlates with itself at every lag, so each band is divided by its own sum over the lags.
     for tile in range(TILES):

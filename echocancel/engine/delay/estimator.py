@@ -62,18 +62,18 @@ def update(estimator: Estimator, frames: Frames, error_row: int, is_settled: boo
     estimator.has_looked = False
     history.store(past, frames)
     estimator.since_short_hops += 1
-    if past.newest % envelope.STEP_HOPS == 0:
+    if past.far.newest % envelope.STEP_HOPS == 0:
         take_error(estimator, frames, error_row)
     if is_paused:
         return
     long_hops = SETTLED_LONG_STRIDE_HOPS if is_settled else STRIDE_HOPS
-    mic = past.mic[past.newest % MIC_HOPS]
-    if past.newest % long_hops == STRIDE_HOPS // 2 and mean_power(mic) > SILENT_ENERGY:
+    mic = past.mic[past.far.newest % MIC_HOPS]
+    if past.far.newest % long_hops == STRIDE_HOPS // 2 and mean_power(mic) > SILENT_ENERGY:
         memory = LONG_MEMORY ** (long_hops // STRIDE_HOPS)
-        correlate(estimator.long, mic, past, memory, LONG_MIN_CHANCE, LONG_CLEAR_RATIO, estimate.long.scores)
+        correlate(estimator.long, mic, past.far, memory, LONG_MIN_CHANCE, LONG_CLEAR_RATIO, estimate.long.scores)
         pick_peak(estimate.long)
     is_calm = is_settled and peak_score(estimate.short) < SUSPECT_SCORE
-    if past.newest % (SETTLED_SHORT_STRIDE_HOPS if is_calm else STRIDE_HOPS) == 0:
+    if past.far.newest % (SETTLED_SHORT_STRIDE_HOPS if is_calm else STRIDE_HOPS) == 0:
         estimator.has_looked = True
         watch_error(estimator)
 
@@ -86,7 +86,7 @@ def take_error(estimator: Estimator, frames: Frames, error_row: int) -> None:
         error, far = read(frames.spectra, error_row, band_of(tile)), read(frames.spectra, FAR_NOW, band_of(tile))
         put(estimator.error, whiten(error, MIC_FLOOR * get(past.mean_mic_power, tile)), tile)
         put(estimator.error_powers, envelope.floored(power(error), get(past.mean_mic_power, tile)), tile)
-        put(estimator.far_powers, envelope.floored(power(far), get(past.mean_far_power, tile)), tile)
+        put(estimator.far_powers, envelope.floored(power(far), get(past.far.mean_power, tile)), tile)
     envelope.store(estimator.envelopes, estimator.error_powers, estimator.far_powers)
 
 
@@ -98,7 +98,9 @@ def watch_error(estimator: Estimator) -> None:
         clear(estimate.envelope)
         return
     estimator.since_short_hops, memory, scores = 0, SHORT_MEMORY**strides + TINY**0.25, estimate.short.scores
-    correlate(estimator.short, estimator.error, estimator.history, memory, SHORT_MIN_CHANCE, SHORT_CLEAR_RATIO, scores)
+    correlate(
+        estimator.short, estimator.error, estimator.history.far, memory, SHORT_MIN_CHANCE, SHORT_CLEAR_RATIO, scores
+    )
     envelope.correlate(estimator.envelopes, ENVELOPE_MEMORY**strides + TINY**0.25, estimate.envelope.scores)
     favour_hint(scores, estimator.hint_lag)
     pick_peak(estimate.short)
@@ -149,7 +151,7 @@ def forget_error(estimator: Estimator) -> None:
 def forget_far_end(estimator: Estimator) -> None:
     """For Python to call when the far end's timing changes: neither its history nor the evidence holds any longer."""
     envelopes, estimate = estimator.envelopes, estimator.estimate
-    for field in estimator.history.far, envelopes.far, envelopes.sums, envelopes.variances:
+    for field in estimator.history.far.frames, envelopes.far, envelopes.sums, envelopes.variances:
         field.fill(0)
     for sums in estimator.long, estimator.short:
         sums.cross.fill(0)

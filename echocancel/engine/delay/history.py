@@ -41,33 +41,40 @@ MIC_FLOOR = 0.001  # a faint echo shows in the mic's quiet moments, so those cou
 FAR_FLOOR = 0.3  # a quiet far end makes no echo, so it counts for little
 
 
-class History(Record):
-    """Rings, with older frames after `newest`."""
+class Past(Record):
+    """Of a signal that is played. Its rings have older frames after `newest`."""
 
-    far: Annotated[Floats, complex_field(FAR_HOPS, TILES)]
-    mic: Annotated[Floats, complex_field(MIC_HOPS, TILES)]
-    far_energy: Annotated[Floats, array_field(np.float32, FAR_HOPS)]  # the mean power in a band, which is at most 1
-    mean_mic_power: Annotated[Floats, real_field(TILES)]
-    mean_far_power: Annotated[Floats, real_field(TILES)]
+    frames: Annotated[Floats, complex_field(FAR_HOPS, TILES)]
+    energy: Annotated[Floats, array_field(np.float32, FAR_HOPS)]  # the mean power in a band, which is at most 1
+    mean_power: Annotated[Floats, real_field(TILES)]
     newest: int
+
+
+class History(Record):
+    far: Past
+    mic: Annotated[Floats, complex_field(MIC_HOPS, TILES)]  # a ring, in step with the far end's
+    mean_mic_power: Annotated[Floats, real_field(TILES)]
 
 
 @kernel
 def store(history: History, frames: Frames) -> None:
-    newest = history.newest = (history.newest - 1) % FAR_HOPS
-    far_energy = spread(0)
+    store_played(history.far, frames, FAR_NOW)
     for tile in range(TILES):
-        mic, far = read(frames.spectra, MIC, band_of(tile)), read(frames.spectra, FAR_NOW, band_of(tile))
-        put(
-            history.mic,
-            whiten(mic, MIC_FLOOR * follow_mean(history.mean_mic_power, tile, mic)),
-            newest % MIC_HOPS,
-            tile,
-        )
-        far = whiten(far, FAR_FLOOR * follow_mean(history.mean_far_power, tile, far))
-        put(history.far, far, newest, tile)
-        far_energy += power(far)
-    history.far_energy[newest] = total(far_energy) / (TILES * WIDTH)
+        mic = read(frames.spectra, MIC, band_of(tile))
+        floor_power = MIC_FLOOR * follow_mean(history.mean_mic_power, tile, mic)
+        put(history.mic, whiten(mic, floor_power), history.far.newest % MIC_HOPS, tile)
+
+
+@kernel
+def store_played(past: Past, frames: Frames, row: int) -> None:
+    newest = past.newest = (past.newest - 1) % FAR_HOPS
+    energy = spread(0)
+    for tile in range(TILES):
+        spectrum = read(frames.spectra, row, band_of(tile))
+        whitened = whiten(spectrum, FAR_FLOOR * follow_mean(past.mean_power, tile, spectrum))
+        put(past.frames, whitened, newest, tile)
+        energy += power(whitened)
+    past.energy[newest] = total(energy) / (TILES * WIDTH)
 
 
 @kernel
@@ -89,9 +96,9 @@ def whiten(spectrum: Lanes, floor_power: Lanes) -> Lanes:
 
 @kernel
 def mic_at(history: History, age: int, tile: int) -> Lanes:
-    return get(history.mic, (history.newest + age) % MIC_HOPS, tile)
+    return get(history.mic, (history.far.newest + age) % MIC_HOPS, tile)
 
 
 @kernel
 def far_at(history: History, age: int, tile: int) -> Lanes:
-    return get(history.far, (history.newest + age) % FAR_HOPS, tile)
+    return get(history.far.frames, (history.far.newest + age) % FAR_HOPS, tile)

@@ -11,7 +11,9 @@ from ..linear.interface import Link
 HELPING_ERROR_SHARE = 0.6  # of the error that there would be without it (2 dB)
 TRIAL_S = 1.5  # of far end, in which a new path must help
 HANGOVER_S = 10.0  # of far end, for which one that has helped is kept through double talk
+LOOP_HANGOVER_S = 60.0  # the same for the canceller's own output, in all, since the loop would howl again at once
 STALE_S = 0.4  # one that has not helped for this long is started again if its echo shows
+LOOP_HANGOVER_HOPS = round(LOOP_HANGOVER_S * HOPS_PER_S)
 TRIAL_HOPS, HANGOVER_HOPS, STALE_HOPS = (round(seconds * HOPS_PER_S) for seconds in (TRIAL_S, HANGOVER_S, STALE_S))
 
 
@@ -23,10 +25,11 @@ class SecondEcho(Record):
 @kernel
 def advance(second: SecondEcho, link: Link, far_is_active: bool) -> None:
     if link.has_second and link.second_error_share < HELPING_ERROR_SHARE:
-        second.hangover_hops, second.idle_hops = HANGOVER_HOPS, 0
+        second.hangover_hops, second.idle_hops = LOOP_HANGOVER_HOPS if link.second_is_loop else HANGOVER_HOPS, 0
     second.idle_hops += 1
-    second.hangover_hops -= far_is_active
+    second.hangover_hops -= far_is_active or link.second_is_loop
     link.has_second &= second.hangover_hops > 0
+    link.second_is_loop &= link.has_second
 
 
 @kernel
@@ -35,6 +38,7 @@ def is_busy(second: SecondEcho, link: Link) -> bool:
 
 
 @kernel
-def start(second: SecondEcho, link: Link, delay_samples: int) -> None:
+def start(second: SecondEcho, link: Link, delay_samples: int, is_loop: bool) -> None:
     link.has_second, link.second_is_new, link.second_delay, link.second_error_share = True, True, delay_samples, 1
-    second.hangover_hops, second.idle_hops = TRIAL_HOPS, 0
+    link.second_is_loop = is_loop
+    second.hangover_hops, second.idle_hops = LOOP_HANGOVER_HOPS if is_loop else TRIAL_HOPS, 0

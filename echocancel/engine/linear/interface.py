@@ -37,6 +37,7 @@ class Link(Record):
     peak_offset: int  # samples from the bulk delay to the echo's peak, as of the last restart
     has_side: bool  # there is something in the frames' SIDE row
     has_second: bool  # run a second path
+    second_is_loop: bool  # its reference is the canceller's own output, and not the far end
     second_is_new: bool  # start it afresh; the filter clears this
     # Both ways:
     delay: int  # samples of bulk delay; a filter that follows drift may move it, but not below zero
@@ -51,6 +52,7 @@ class DelayLines(NamedTuple):
     mic: Floats
     far: Floats
     side: Floats  # empty if the far end is mono
+    out: Floats  # the canceller's own
     echo: Floats  # a per-sample filter's estimates, for the hop so far
 
 

@@ -1,12 +1,10 @@
 """The residual echo suppressor: a small network's gain for each band, against what the linear filter has left."""
 
 from .stage import suppress
-from .state import Suppressor, echo_leaks, erle_db, new_suppressor, spare_voice, talk_evidence, trust_noise_estimate
+from .state import Suppressor, new_suppressor, spare_voice, talk_evidence, trust_noise_estimate
 
 __all__ = [
     "Suppressor",
-    "echo_leaks",
-    "erle_db",
     "new_suppressor",
     "spare_voice",
     "suppress",

@@ -1,32 +1,59 @@
-"""The meter of echo return loss enhancement (ERLE). It is only reported, and changes no output.
+"""The meters of echo return loss enhancement (ERLE) and of leaks. They are only reported, and change no output.
 
-In: the powers of the mic and of the output on each hop, the talk detector's presence, and the filter's report.
-Out: the mic's energy over the output's, in the last few seconds of far-end single talk.
+In: the powers of the mic, the error and the output on each hop, the talk detector's presence, and the two reports.
+Out: the mic's energy over the output's, in the last few seconds of far-end single talk; and whether echo gets through.
+
+Echo gets through if what the filter leaves is plainly an echo, and the suppressor lets that pass.
 """
 
-from ...compiled.jit import kernel
-from ...compiled.lanes import Lanes, total
+from ...compiled.jit import TINY, kernel
 from ...compiled.records import Record
+from ...dsp.stft import HOPS_PER_S
 from ...samples import decibels
 from ..reports import DelayReport, FilterReport
 
 ENERGY_DECAY = 0.998  # per hop that counts (2.5 s)
 MAX_ERROR_OVER_MIC = 0.7  # a power ratio: a hop holds echo if the linear filter removes at least 1.5 dB
 
+POWER_RATE = 0.1  # per hop (50 ms)
+# The output of a leak is over all of these shares of power: of the error, of the mic, and of the room's noise.
+LEAK_OVER_ERROR, LEAK_OVER_MIC, LEAK_OVER_NOISE = 0.25, 0.01, 10
+LEAK_HOLD_S = 0.25  # which bridges the gaps between words
+LEAK_HOLD_HOPS = round(LEAK_HOLD_S * HOPS_PER_S)
+
 
 class ErleMeter(Record):
     mic_energy: float
     out_energy: float
-    leak_hops: int
+    mic_power: float
+    error_power: float
+    out_power: float
+    leak_hops: int  # that are left
 
 
 @kernel
-def update_meter(
-    meter: ErleMeter, mic_power: Lanes, out_power: Lanes, presence: float, delay: DelayReport, filter: FilterReport
+def watch_leaks(
+    meter: ErleMeter, mic_power: float, error_power: float, out_power: float, noise_power: float, delay: DelayReport
 ) -> None:
-    if presence == 0 and filter.error_power < MAX_ERROR_OVER_MIC * filter.mic_power:
-        meter.mic_energy = ENERGY_DECAY * meter.mic_energy + total(mic_power)
-        meter.out_energy = ENERGY_DECAY * meter.out_energy + total(out_power)
+    meter.mic_power += POWER_RATE * (mic_power + TINY - meter.mic_power)
+    meter.error_power += POWER_RATE * (error_power + TINY - meter.error_power)
+    meter.out_power += POWER_RATE * (out_power + TINY - meter.out_power)
+    floor = max(LEAK_OVER_ERROR * meter.error_power, LEAK_OVER_MIC * meter.mic_power, LEAK_OVER_NOISE * noise_power)
+    leaks = delay.error_has_echo and meter.out_power > floor
+    meter.leak_hops = LEAK_HOLD_HOPS if leaks else max(meter.leak_hops - 1, 0)
+
+
+@kernel
+def update_erle(
+    meter: ErleMeter, mic_power: float, out_power: float, presence: float, delay: DelayReport, filter: FilterReport
+) -> None:
+    """A leak counts too, although the talk detector takes it for a voice."""
+    is_removed = presence == 0 and filter.error_power < MAX_ERROR_OVER_MIC * filter.mic_power
+    if not delay.has_echo:
+        meter.mic_energy = meter.out_energy = 0
+    elif is_removed or meter.leak_hops == LEAK_HOLD_HOPS:
+        meter.mic_energy = ENERGY_DECAY * meter.mic_energy + mic_power
+        meter.out_energy = ENERGY_DECAY * meter.out_energy + out_power
 
 
 def reading_db(meter: ErleMeter) -> float | None:

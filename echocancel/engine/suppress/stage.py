@@ -11,7 +11,7 @@ It is a postfilter with a real gain for each band, which a recurrent network est
 """
 
 from ...compiled.jit import TINY, kernel
-from ...compiled.lanes import WIDTH, Lanes, get, power, put, read, smaller, spread, write
+from ...compiled.lanes import WIDTH, Lanes, get, power, put, read, smaller, spread, total, write
 from ...compiled.records import Records
 from ...dsp.stft import HOPS_PER_S, MIC, SPEECH_TILES, Frames, Spectra
 from ...samples import Floats
@@ -19,7 +19,7 @@ from ..linear.interface import Bands
 from ..reports import DelayReport, FilterReport
 from .bands import STEP_HOPS
 from .comfort_noise import apply_gain_with_comfort_noise, draw_phasors
-from .erle import update_meter
+from .erle import update_erle, watch_leaks
 from .features import ERROR_POWER, store_far_end, update_band_features, update_call_features
 from .gains import blend, denoise_gain, echo_gain, update_gains
 from .network import infer
@@ -63,15 +63,18 @@ def suppress(
         voice_activity = removes_echo * common.gains.voice_activity
         update_noise_and_talk(common, state.tiles, state.error_power, voice_activity, is_unmuted(frames.samples[MIC]))
     update_presence(common.talk)
-    mic_power = out_power = spread(0)
+    mic_power = error_power = out_power = noise_power = spread(0)
     for t, tile in enumerate(state.tiles):
         mic, out = get(bands[t].mic), get(tile.error)
         if common.suppress and mic_is_on and (removes_echo or common.denoise):
             out = suppress_tile(common, tile, t, state.phasor_table)
         write(frames.spectra, row, t * WIDTH, mic - out)
         mic_power += power(mic)
+        error_power += read(state.error_power, 0, (t + 1) * WIDTH)
         out_power += power(out)
-    update_meter(common.erle, mic_power, out_power, common.talk.presence, delay, monitor)
+        noise_power += get(tile.noise.power)
+    watch_leaks(common.erle, total(mic_power), total(error_power), total(out_power), total(noise_power), delay)
+    update_erle(common.erle, total(mic_power), total(out_power), common.talk.presence, delay, monitor)
     return bool(removes_echo or common.denoise)
 
 

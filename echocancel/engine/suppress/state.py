@@ -7,7 +7,7 @@ from ...compiled.records import Record, Records, new_records, zeros
 from ...dsp.stft import Spectra, tile_count
 from ...samples import Floats
 from .comfort_noise import NOISE_SHARE, TRUSTED_NOISE_SHARE, ComfortNoise, ComfortTile, new_phasor_table
-from .erle import ErleMeter, reading_db
+from .erle import ErleMeter
 from .features import Features
 from .gains import Gains
 from .network import Network, Weights, load_weights
@@ -53,14 +53,6 @@ def new_suppressor(hop: int, *, suppress: bool, denoise: bool) -> Suppressor:
     common, tiles = new_records(SuppressorCommon), new_records(SuppressorTile, tile_count(hop))
     common[0].suppress, common[0].denoise, common[0].comfort.noise_share = suppress, denoise, NOISE_SHARE
     return Suppressor(common, tiles, load_weights(), zeros((1, (len(tiles) + 2) * WIDTH)), new_phasor_table())
-
-
-def erle_db(state: Suppressor) -> float | None:
-    return reading_db(state.common[0].erle)
-
-
-def echo_leaks(state: Suppressor) -> bool:
-    return bool(state.common[0].erle.leak_hops)
 
 
 def talk_evidence(state: Suppressor, hops: int) -> Floats:

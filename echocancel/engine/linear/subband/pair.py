@@ -44,9 +44,7 @@ class SubbandPair(NamedTuple):
             return
         filter.take_far(first, link, link.has_side, frames)
         if link.has_second:
-            filter.take_far(
-                second, link, cut_far(lines, end - link.second_delay, self.second_frames), self.second_frames
-            )
+            filter.take_far(second, link, cut_second(lines, link, end, self.second_frames), self.second_frames)
         if not link.learns:
             return
         filter.predict(first, link, frames, bands)
@@ -76,10 +74,15 @@ def new_pair(hop: int, is_stereo: bool, has_suppressor: bool) -> SubbandPair:
 
 
 @kernel
-def cut_far(lines: DelayLines, end: int, frames: Frames) -> bool:
+def cut_second(lines: DelayLines, link: Link, end: int, frames: Frames) -> bool:
     """Return whether there is anything in the SIDE row."""
-    cut(lines.far, end, frames.window, frames.samples[FAR])
-    return len(lines.side) > 0 and cut(lines.side, end, frames.window, frames.samples[SIDE])
+    is_loop, end = link.second_is_loop, end - link.second_delay
+    cut(lines.out if is_loop else lines.far, end, frames.window, frames.samples[FAR])
+    if is_loop or not len(lines.side):
+        for i in range(len(frames.window)):
+            frames.samples[SIDE, i] = 0
+        return False
+    return cut(lines.side, end, frames.window, frames.samples[SIDE])
 
 
 @kernel
