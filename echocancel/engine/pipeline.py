@@ -34,7 +34,7 @@ from ..dsp.stft import (
 )
 from ..filters.base import SampleFilter
 from ..samples import Floats
-from .delay import controller, estimator, memory, weights
+from .delay import controller, estimator, memory, second_echo, weights
 from .delay.controller import (
     ADD_SECOND,
     CARRY_ON,
@@ -49,7 +49,7 @@ from .delay.controller import (
 )
 from .delay.estimate import SEARCH_LAGS
 from .delay.estimator import Estimator
-from .delay.feedback import Feedback, find_loop
+from .delay.feedback import REPEATS, Feedback, find_loop
 from .delay.levels import measure_power
 from .delay.memory import Memory
 from .delay.states import LOST
@@ -336,8 +336,10 @@ def watch_for_loop(control: Control, frames: Frames, bands: Records[Bands]) -> N
     for t in range(SPEECH_TILES):
         write(frames.spectra, SPARE, t * WIDTH, get(bands[t].mic) - read(frames.spectra, SPARE, t * WIDTH))
     far, length = control.estimator.history.far, len(frames.window)
-    lag = find_loop(control.feedback, far.frames[far.newest], control.estimator.error, frames, SPARE, far.newest)
-    if lag and control.decision.action == CARRY_ON and not control.backlog_hops:
+    lag = find_loop(control.feedback, control.estimator.error, frames, SPARE, far.newest)
+    if lag == REPEATS:
+        second_echo.stop_loop(control.link)
+    elif lag and control.decision.action == CARRY_ON and not control.backlog_hops:
         latency = latency_samples(control, length)
         controller.break_loop(control.controller, lag, latency, control.link, length // OVERLAP, control.decision)
 

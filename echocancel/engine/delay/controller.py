@@ -62,7 +62,6 @@ FIRST_COVERED_LAG = LEAD_HOPS - round(COVERED_BEFORE_S * HOPS_PER_S)
 LAST_COVERED_LAG = LEAD_HOPS + round(COVERED_AFTER_S * HOPS_PER_S)
 FIRST_REACHED_LAG = LEAD_HOPS - round(REACH_BEFORE_S * HOPS_PER_S)
 LAST_REACHED_LAG = LEAD_HOPS + round(REACH_AFTER_S * HOPS_PER_S)
-LOOP_LEAD_HOPS = LEAD_HOPS
 MAX_REPLAY_HOPS = MIC_HOPS
 RECENT_LOSS_HOPS = round(RECENT_LOSS_S * HOPS_PER_S)
 MIN_REPLAY_HOPS = round(MIN_REPLAY_S * HOPS_PER_S)
@@ -345,7 +344,7 @@ def break_loop(controller: Controller, lag: int, latency: int, link: Link, hop: 
         and not is_running
         and not (link.second_is_loop and second_echo.is_busy(controller.second, link))
     ):
-        second_echo.start(controller.second, link, max((lag - LOOP_LEAD_HOPS) * hop - latency, 0), True)
+        second_echo.start(controller.second, link, max((lag - LEAD_HOPS) * hop - latency, 0), True)
         decision.action, decision.replay_hops = ADD_SECOND, min(MAX_REPLAY_HOPS, controller.filter_age_hops)
         signal(controller.belief, states.IS_ANNOUNCED)
 

@@ -3,69 +3,84 @@
 That happens when two devices in one room are on a call with each other. The other one plays this one's output, which is
 not in this one's far end. The filter's second path can cancel it, with the output as its reference.
 
-In: the spectrum of the output, and the whitened far end and error. Out: the lag of the loop, when there is one.
+In: the spectrum of the output, and the whitened error. Out: the lag of the loop, when there is one.
 
-A sound that repeats, such as an alarm, also looks like its own past. So the error is only searched once the output has
-been heard in the far end too, as it is when another mic in the room is on the call.
+Other sounds also look like their own past, and must be left alone. A held note does so at every lag, a whistle in few
+bands, and an alarm or a drum as much after two periods as after one. A loop has one sharp peak, in many bands: what has
+gone round twice has been through the room twice, and looks far less like itself.
 """
 
-from ...compiled.jit import kernel
+from ...compiled.jit import TINY, kernel
+from ...compiled.lanes import get, power, spread, total
 from ...compiled.records import Record
 from ...dsp.stft import HOPS_PER_S, Frames
 from ...samples import Floats
-from . import correlator, history
-from .correlator import Correlator, correlate
-from .estimate import Evidence, clear, pick_peak
-from .history import Past
+from . import history
+from .correlator import Correlator, correlate, mean_power
+from .estimate import SAME_PEAK_HOPS, SEARCH_LAGS, Evidence, best_score, peak_score
+from .estimator import LONG_CLEAR_RATIO, LONG_MIN_CHANCE, UNEXPLAINED_ENERGY
+from .history import TILES, Past
 
-# Between estimates, and the memory for each of them: in the far end, and then in the error.
-FAR_STRIDE_S, FAR_MEMORY = 0.16, 0.9
-ERROR_STRIDE_S, ERROR_MEMORY = 0.04, 0.95
-MIN_CHANCE, CLEAR_RATIO = 0.1, 1.3  # as in the estimator
-REPEATS = 2
-MIN_LAG_S = 0.08  # a voice is like its own past, and its own reverberation, for about this long
-SHARED_ROOM_S = 30  # for which the error is then searched
+STRIDE_S, CALM_STRIDE_S = 0.02, 0.08  # between estimates, while the peak is suspect and otherwise
+MEMORY = 0.98  # for each estimate
+SUSPECT_SCORE, LOOP_SCORE = 0.66, 0.9
+FLOOR_SCORE = 0.4  # about what chance gives at one lag
+# Shares of what the peak has over that floor: just before it, anywhere else, and what shows a sound that repeats.
+MAX_BEFORE_SHARE, MAX_OTHER_SHARE, REPEATING_SHARE = 0.35, 0.5, 0.8
+BEFORE_LAGS, PEAK_LAGS = (-14, -5), (-5, 20)  # from the peak: the second holds a frame's width and a room's first echoes
+MIN_BANDS = 25  # of 64, that share the peak
+MIN_LAG_S = 0.1  # a voice is like its own past, and its own reverberation, for about this long
+WAIT_S = 0.1  # on top of one lap, for a second one to show
 
-FAR_STRIDE_HOPS, ERROR_STRIDE_HOPS = round(FAR_STRIDE_S * HOPS_PER_S), round(ERROR_STRIDE_S * HOPS_PER_S)
-MIN_LAG, SHARED_ROOM_HOPS = round(MIN_LAG_S * HOPS_PER_S), round(SHARED_ROOM_S * HOPS_PER_S)
+STRIDE_HOPS, CALM_STRIDE_HOPS = round(STRIDE_S * HOPS_PER_S), round(CALM_STRIDE_S * HOPS_PER_S)
+MIN_LAG, WAIT_HOPS = round(MIN_LAG_S * HOPS_PER_S), round(WAIT_S * HOPS_PER_S)
+REPEATS = -1
 
 
 class Feedback(Record):
     output: Past
     sums: Correlator
     evidence: Evidence
-    shared_room_hops: int  # that are left
+    peak_hops: int  # for which the same peak has looked like a loop
 
 
 @kernel
-def find_loop(feedback: Feedback, far: Floats, error: Floats, frames: Frames, out_row: int, far_newest: int) -> int:
-    """Take in a hop. Return the lag of a loop that shows on it, or else zero."""
+def find_loop(feedback: Feedback, error: Floats, frames: Frames, out_row: int, far_newest: int) -> int:
+    """Take in a hop. Return the lag of a loop that shows on it, REPEATS if a sound plainly repeats, or else zero."""
+    evidence, last_lag = feedback.evidence, feedback.evidence.peak_lag
     feedback.output.newest = far_newest + 1  # in step with the estimator, which renews `error` on every second hop
     history.store_played(feedback.output, frames, out_row)
-    if feedback.shared_room_hops == 0:
-        if feedback.output.newest % FAR_STRIDE_HOPS == 0 and shows_output(feedback, far, FAR_MEMORY):
-            feedback.shared_room_hops = SHARED_ROOM_HOPS
-            forget(feedback)
+    feedback.peak_hops += 1
+    stride_hops = STRIDE_HOPS if peak_score(evidence) > SUSPECT_SCORE else CALM_STRIDE_HOPS
+    if far_newest % stride_hops or mean_power(error) < UNEXPLAINED_ENERGY:
         return 0
-    feedback.shared_room_hops -= 1
-    if feedback.shared_room_hops == 0:
-        forget(feedback)
-    elif feedback.output.newest % ERROR_STRIDE_HOPS == 0 and shows_output(feedback, error, ERROR_MEMORY):
-        return feedback.evidence.peak_lag
-    return 0
+    correlate(feedback.sums, error, feedback.output, MEMORY, LONG_MIN_CHANCE, LONG_CLEAR_RATIO, evidence.scores)
+    lag = MIN_LAG
+    for candidate in range(MIN_LAG, SEARCH_LAGS // 2):
+        if evidence.scores[candidate] > evidence.scores[lag]:
+            lag = candidate
+    evidence.peak_lag, score = lag, evidence.scores[lag]
+    before = best_score(evidence, lag + BEFORE_LAGS[0], lag + BEFORE_LAGS[1])
+    other = max(best_score(evidence, MIN_LAG, lag + PEAK_LAGS[0]), best_score(evidence, lag + PEAK_LAGS[1], SEARCH_LAGS))
+    is_alone = not exceeds(before, MAX_BEFORE_SHARE, score) and not exceeds(other, MAX_OTHER_SHARE, score)
+    feedback.peak_hops *= is_alone and score > SUSPECT_SCORE and abs(lag - last_lag) <= SAME_PEAK_HOPS
+    if score < LOOP_SCORE:
+        return 0
+    if exceeds(other, REPEATING_SHARE, score):
+        return REPEATS
+    return lag if feedback.peak_hops > lag + WAIT_HOPS and band_count(feedback.sums.cross[lag]) > MIN_BANDS else 0
 
 
 @kernel
-def shows_output(feedback: Feedback, frame: Floats, memory: float) -> bool:
-    evidence = feedback.evidence
-    correlate(feedback.sums, frame, feedback.output, memory, MIN_CHANCE, CLEAR_RATIO, evidence.scores)
-    for lag in range(MIN_LAG):
-        evidence.scores[lag] = 0
-    pick_peak(evidence)
-    return evidence.peak_repeats >= REPEATS
+def exceeds(score: float, share: float, peak: float) -> bool:
+    return score - FLOOR_SCORE > share * (peak - FLOOR_SCORE)
 
 
 @kernel
-def forget(feedback: Feedback) -> None:
-    correlator.reset(feedback.sums)
-    clear(feedback.evidence)
+def band_count(cross: Floats) -> float:
+    """How many bands share its power: the participation ratio."""
+    summed = squared = spread(TINY)
+    for tile in range(TILES):
+        summed += power(get(cross, tile))
+        squared += power(power(get(cross, tile)))
+    return float(total(summed) ** 2 / total(squared))

@@ -42,3 +42,9 @@ def start(second: SecondEcho, link: Link, delay_samples: int, is_loop: bool) -> 
     link.has_second, link.second_is_new, link.second_delay, link.second_error_share = True, True, delay_samples, 1
     link.second_is_loop = is_loop
     second.hangover_hops, second.idle_hops = LOOP_HANGOVER_HOPS if is_loop else TRIAL_HOPS, 0
+
+
+@kernel
+def stop_loop(link: Link) -> None:
+    link.has_second &= not link.second_is_loop
+    link.second_is_loop = False
