@@ -163,8 +163,6 @@ class EchoCanceller:
     def learn_noise(self, noise: Audio) -> None:
         """Hear two seconds of the room's noise alone, before the call, so that cuts are filled from the start."""
         self.process(noise, np.zeros((len(noise), self.far_channels), np.float32))
-        for state in self._pipelines:
-            suppress.trust_noise_estimate(state.suppressor)
 
     def advise(self, *, frozen: bool = False, spare_voice: bool = False, expect_echo: bool = False) -> None:
         """Pass on what is known of the blocks to come, from looking ahead.

@@ -31,9 +31,12 @@ BEFORE_LAGS, PEAK_LAGS = (-14, -5), (-5, 20)  # from the peak: the second holds 
 MIN_BANDS = 25  # of 64, that share the peak
 MIN_LAG_S = 0.1  # a voice is like its own past, and its own reverberation, for about this long
 WAIT_S = 0.1  # on top of one lap, for a second one to show
+NARROW_WAIT_S = 0.8  # the same with fewer bands, as when the loop has begun to ring
+FORGETTING_SHARE = 0.1  # of the time in which no loop shows, which is taken off that wait again
 
 STRIDE_HOPS, CALM_STRIDE_HOPS = round(STRIDE_S * HOPS_PER_S), round(CALM_STRIDE_S * HOPS_PER_S)
 MIN_LAG, WAIT_HOPS = round(MIN_LAG_S * HOPS_PER_S), round(WAIT_S * HOPS_PER_S)
+NARROW_WAIT_HOPS = round(NARROW_WAIT_S * HOPS_PER_S)
 REPEATS = -1
 
 
@@ -41,16 +44,16 @@ class Feedback(Record):
     output: Past
     sums: Correlator
     evidence: Evidence
-    peak_hops: int  # for which the same peak has looked like a loop
+    loop_lag: int
+    loop_hops: float  # for which the peak there has looked like a loop
 
 
 @kernel
 def find_loop(feedback: Feedback, error: Floats, frames: Frames, out_row: int, far_newest: int) -> int:
     """Take in a hop. Return the lag of a loop that shows on it, REPEATS if a sound plainly repeats, or else zero."""
-    evidence, last_lag = feedback.evidence, feedback.evidence.peak_lag
+    evidence = feedback.evidence
     feedback.output.newest = far_newest + 1  # in step with the estimator, which renews `error` on every second hop
     history.store_played(feedback.output, frames, out_row)
-    feedback.peak_hops += 1
     stride_hops = STRIDE_HOPS if peak_score(evidence) > SUSPECT_SCORE else CALM_STRIDE_HOPS
     if far_newest % stride_hops or mean_power(error) < UNEXPLAINED_ENERGY:
         return 0
@@ -63,12 +66,17 @@ def find_loop(feedback: Feedback, error: Floats, frames: Frames, out_row: int, f
     before = best_score(evidence, lag + BEFORE_LAGS[0], lag + BEFORE_LAGS[1])
     other = max(best_score(evidence, MIN_LAG, lag + PEAK_LAGS[0]), best_score(evidence, lag + PEAK_LAGS[1], SEARCH_LAGS))
     is_alone = not exceeds(before, MAX_BEFORE_SHARE, score) and not exceeds(other, MAX_OTHER_SHARE, score)
-    feedback.peak_hops *= is_alone and score > SUSPECT_SCORE and abs(lag - last_lag) <= SAME_PEAK_HOPS
+    looks_like_loop = is_alone and score > SUSPECT_SCORE
+    if looks_like_loop and (abs(lag - feedback.loop_lag) <= SAME_PEAK_HOPS or not feedback.loop_hops):
+        feedback.loop_lag, feedback.loop_hops = lag, min(feedback.loop_hops + stride_hops, lag + 2 * NARROW_WAIT_HOPS)
+    else:
+        feedback.loop_hops = max(feedback.loop_hops - stride_hops * (1 if looks_like_loop else FORGETTING_SHARE), 0)
     if score < LOOP_SCORE:
         return 0
     if exceeds(other, REPEATING_SHARE, score):
         return REPEATS
-    return lag if feedback.peak_hops > lag + WAIT_HOPS and band_count(feedback.sums.cross[lag]) > MIN_BANDS else 0
+    wait_hops = WAIT_HOPS if band_count(feedback.sums.cross[lag]) > MIN_BANDS else NARROW_WAIT_HOPS
+    return lag if looks_like_loop and lag == feedback.loop_lag and feedback.loop_hops > lag + wait_hops else 0
 
 
 @kernel

@@ -1,7 +1,7 @@
 """The residual echo suppressor: a small network's gain for each band, against what the linear filter has left."""
 
 from .stage import suppress
-from .state import Suppressor, new_suppressor, spare_voice, talk_evidence, trust_noise_estimate
+from .state import Suppressor, new_suppressor, spare_voice, talk_evidence
 
 __all__ = [
     "Suppressor",
@@ -9,5 +9,4 @@ __all__ = [
     "spare_voice",
     "suppress",
     "talk_evidence",
-    "trust_noise_estimate",
 ]

@@ -3,8 +3,8 @@
 In: one tile's error spectrum, its gain, the estimated noise power, and random phasors.
 Out: the tile's output spectrum.
 
-    missing = max(share * min(noise, error / NOISE_SHARE) - kept, 0) * (1 - gain^2)     (1)
-    out = gain * error + sqrt(missing) * phasor                                         (2)
+    missing = max(min(NOISE_SHARE noise, ERROR_SHARE error) - kept, 0) * min(CUT_SLOPE (1 - gain^2), 1)  (1)
+    out = gain * error + sqrt(missing) * phasor                                                             (2)
 
 Eq. (1) is in smoothed powers, and `kept` is what passes the gain. The minimum stops the comfort noise from being
 louder than the error when the noise estimate is too high.
@@ -16,12 +16,13 @@ import numpy as np
 
 from ...compiled.jit import TINY, kernel
 from ...compiled.lanes import WIDTH, Lanes, get, larger, power, put, read, real_field, root, smaller
-from ...compiled.records import Float32, Record
+from ...compiled.records import Record
 from ...dsp.stft import OVERLAP, Spectra
 from ...samples import Floats
 
-NOISE_SHARE = 0.8  # of the estimated noise power, to restore; under 1, as the estimate may include some echo
-TRUSTED_NOISE_SHARE = 1.1  # the same once the noise has been heard alone; over 1, as the estimate is a little low
+NOISE_SHARE = 1.15  # of the estimated noise power, to restore; over 1, as the estimate is a little low
+ERROR_SHARE = 1.4  # the same of the error's smoothed power, which dips under the noise's half of the time
+CUT_SLOPE = 4  # so the noise is restored in full once the gain takes a quarter of the power
 ERROR_SMOOTHING = 0.2  # per hop (22 ms)
 KEPT_SMOOTHING = 0.3  # per hop (14 ms)
 MAX_KEPT_OVER_NOISE = 3  # a power ratio, so that a loud sound does not hold the comfort noise off after it ends
@@ -33,7 +34,6 @@ LCG_MULTIPLIER, LCG_INCREMENT, LCG_BITS = 1664525, 1013904223, 32  # the generat
 class ComfortNoise(Record):
     """What all tiles share."""
 
-    noise_share: Float32
     random_state: Annotated[int, np.uint32]
 
 
@@ -59,7 +59,7 @@ def draw_phasors(comfort: ComfortNoise, table: Spectra) -> Lanes:
 
 @kernel
 def apply_gain_with_comfort_noise(
-    tile: ComfortTile, error: Lanes, gain: Lanes, noise_power: Lanes, share: float, phasors: Lanes
+    tile: ComfortTile, error: Lanes, gain: Lanes, noise_power: Lanes, phasors: Lanes
 ) -> Lanes:
     """Eqs. (1) and (2)."""
     kept = gain * error
@@ -71,7 +71,7 @@ def apply_gain_with_comfort_noise(
     )
     put(tile.error_power, error_power)
     put(tile.kept_power, kept_power)
-    wanted_power = smaller(share * noise_power, share / NOISE_SHARE * error_power)
-    missing_power = larger(wanted_power - kept_power, 0) * (1 - gain * gain)
+    wanted_power = smaller(NOISE_SHARE * noise_power, ERROR_SHARE * error_power)
+    missing_power = larger(wanted_power - kept_power, 0) * smaller(CUT_SLOPE * (1 - gain * gain), 1)
     out: Lanes = kept + root(missing_power) * phasors
     return out

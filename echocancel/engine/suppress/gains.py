@@ -7,8 +7,10 @@ Also `voice_activity`, by which the other parts hold back while someone talks.
 
 from typing import Annotated
 
+import numpy as np
+
 from ...compiled.jit import TINY, kernel
-from ...compiled.lanes import LANE_NUMBERS, WIDTH, Lanes, exceeds, get, larger, power, put, real_field, total
+from ...compiled.lanes import LANE_NUMBERS, WIDTH, Lanes, exceeds, get, larger, power, put, real_field, smaller, total
 from ...compiled.records import Record
 from ...samples import Floats
 from ..linear.interface import Bands
@@ -17,6 +19,10 @@ from .network import BLEND, DENOISE_GAIN, ECHO_GAIN, HEADS
 
 MIN_DENOISE_GAIN = 0.3  # around speech, noise falls by 10 dB at most, as deeper suppression damages the voice
 RUMBLE_BINS = 2  # under 100 Hz, which denoising removes
+# While there is an echo, noise under 300 Hz is turned down this far, in each bin. It often holds most of the noise's
+# power, a small loudspeaker's own vibration lies there, and comfort noise made of it would sound rough.
+RUMBLE_GAINS = np.array([0.25] * 6 + [0.6] + [1] * (WIDTH - 7), np.float32)
+VOICE_OVER_RUMBLE = 2  # times the gain that keeps only the voice, so that a voice which is half of a bin stays whole
 OVERSUBTRACTION = 6  # of the residual echo power, above 8 kHz; more removes more echo there, and more of the voice
 
 ACTIVITY_TILES = 3  # voice activity comes from the mean denoising gain up to 2.4 kHz
@@ -72,6 +78,13 @@ def echo_gain(gains: Gains, band: Bands, t: int) -> Lanes:
     if t >= BIN_TILES:
         gain *= larger(1 - OVERSUBTRACTION * get(band.residual_echo_power) / (power(get(band.error)) + TINY), 0)
     return gain
+
+
+@kernel
+def rumble_gain(gains: Gains, masking: float) -> Lanes:
+    """For the first tile, on top of the gain against echo. It is 1 under a voice."""
+    voice_share = get(gains.bins, DENOISE_GAIN, 0) / (get(gains.bins, ECHO_GAIN, 0) + TINY)
+    return smaller(larger(larger(VOICE_OVER_RUMBLE * voice_share, masking), get(RUMBLE_GAINS)), 1)
 
 
 @kernel

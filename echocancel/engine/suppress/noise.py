@@ -4,8 +4,8 @@ In: one tile's error power on each hop, and the power of the echo and the voice 
 Out: `NoiseEstimate.power`.
 
 The minimum of the smoothed power over the last one or two windows bounds the noise. Within those bounds, the estimate
-is the mean of the powers that come near that minimum. While the noise in a bin is masked, that bin's window stops
-advancing, and its estimate can still fall but hardly rises.
+is the mean of the powers that come near that minimum. While the noise in a bin is masked, that bin's window slows
+down, and its estimate can still fall but hardly rises.
 """
 
 from typing import Annotated
@@ -25,6 +25,7 @@ ESTIMATE_SMOOTHING = 0.02  # per hop (250 ms)
 # These are power ratios.
 MAX_SMOOTHED_OVER_TILE = 2  # of a bin to its whole tile's present power, so that a click at the start does not linger
 NOISE_OVER_MASKING = 4  # at which the window advances at half speed
+MIN_WINDOW_SPEED = 0.1  # or an estimate made while the mic was gated would never rise
 NEAR_MINIMUM = 6  # a smoothed power further over the minimum is not taken for noise
 MAX_OVER_MINIMUM = 3  # bounds what the echo and the voice can add to the estimate
 
@@ -50,7 +51,7 @@ def track_noise(noise: NoiseEstimate, error_power: Lanes, masking_power: Lanes, 
         put(noise.last_minimum, smoothed)
     estimate = get(noise.power)
     unmasked = estimate / (estimate + NOISE_OVER_MASKING * masking_power)
-    minimum = track_minimum(noise, smoothed, unmasked)
+    minimum = track_minimum(noise, smoothed, larger(unmasked, MIN_WINDOW_SPEED))
     change = ESTIMATE_SMOOTHING * (smoothed - estimate) * exceeds(NEAR_MINIMUM * minimum, smoothed)
     estimate += smaller(change, change * unmasked)
     put(noise.power, smaller(larger(estimate, minimum), MAX_OVER_MINIMUM * minimum))

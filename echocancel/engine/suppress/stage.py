@@ -21,13 +21,13 @@ from .bands import STEP_HOPS
 from .comfort_noise import apply_gain_with_comfort_noise, draw_phasors
 from .erle import update_erle, watch_leaks
 from .features import ERROR_POWER, store_far_end, update_band_features, update_call_features
-from .gains import blend, denoise_gain, echo_gain, update_gains
+from .gains import RUMBLE_GAINS, blend, denoise_gain, echo_gain, rumble_gain, update_gains
 from .network import infer
 from .noise import FIRST_GUESS_HOPS, track_noise
 from .state import Suppressor, SuppressorCommon, SuppressorTile
 from .talk import score_tile, update_presence
 
-COMFORT_FADE_IN_S = 2.0  # until there has been a pause, what is taken for the noise may be a voice
+COMFORT_FADE_IN_S = 1.0  # until there has been a pause, what is taken for the noise may be a voice
 COMFORT_FADE_IN_HOPS = round(COMFORT_FADE_IN_S * HOPS_PER_S)
 VOICE_MASKING = 3  # a voice masks the gaps in the noise, so comfort noise is off from a voice activity of 1 / 3
 MUTE_SAMPLES = 16  # so many zeros at either end of a frame are taken for a mute
@@ -67,7 +67,7 @@ def suppress(
     for t, tile in enumerate(state.tiles):
         mic, out = get(bands[t].mic), get(tile.error)
         if common.suppress and mic_is_on and (removes_echo or common.denoise):
-            out = suppress_tile(common, tile, t, state.phasor_table)
+            out = suppress_tile(common, tile, t, delay.has_echo and not common.spares_voice, state.phasor_table)
         write(frames.spectra, row, t * WIDTH, mic - out)
         mic_power += power(mic)
         error_power += read(state.error_power, 0, (t + 1) * WIDTH)
@@ -130,7 +130,7 @@ def is_unmuted(frame: Floats) -> bool:
 
 
 @kernel
-def suppress_tile(common: SuppressorCommon, tile: SuppressorTile, t: int, phasor_table: Spectra) -> Lanes:
+def suppress_tile(common: SuppressorCommon, tile: SuppressorTile, t: int, has_echo: bool, phasor_table: Spectra) -> Lanes:
     """Return the tile's output spectrum."""
     error: Lanes = get(tile.error) + blend(common.gains, t) * get(tile.to_steady_error)
     if common.denoise:
@@ -139,6 +139,8 @@ def suppress_tile(common: SuppressorCommon, tile: SuppressorTile, t: int, phasor
     masking = max(common.talk.presence, VOICE_MASKING * common.gains.voice_activity)
     fade = max(1 - masking, 0) * min(common.noise_hops / COMFORT_FADE_IN_HOPS, 1)
     phasors = draw_phasors(common.comfort, phasor_table)
-    return apply_gain_with_comfort_noise(
-        tile.comfort, error, get(tile.echo_gain), get(tile.noise.power), common.comfort.noise_share, fade * phasors
-    )
+    gain, noise_power = get(tile.echo_gain), get(tile.noise.power)
+    if t == 0 and has_echo:
+        gain *= rumble_gain(common.gains, masking)
+        noise_power *= power(get(RUMBLE_GAINS))
+    return apply_gain_with_comfort_noise(tile.comfort, error, gain, noise_power, fade * phasors)

@@ -6,7 +6,7 @@ from ...compiled.lanes import WIDTH, complex_field, real_field
 from ...compiled.records import Record, Records, new_records, zeros
 from ...dsp.stft import Spectra, tile_count
 from ...samples import Floats
-from .comfort_noise import NOISE_SHARE, TRUSTED_NOISE_SHARE, ComfortNoise, ComfortTile, new_phasor_table
+from .comfort_noise import ComfortNoise, ComfortTile, new_phasor_table
 from .erle import ErleMeter
 from .features import Features
 from .gains import Gains
@@ -51,7 +51,7 @@ class Suppressor(NamedTuple):
 def new_suppressor(hop: int, *, suppress: bool, denoise: bool) -> Suppressor:
     """With `suppress` false it applies no gain, but still detects talk and measures the ERLE."""
     common, tiles = new_records(SuppressorCommon), new_records(SuppressorTile, tile_count(hop))
-    common[0].suppress, common[0].denoise, common[0].comfort.noise_share = suppress, denoise, NOISE_SHARE
+    common[0].suppress, common[0].denoise = suppress, denoise
     return Suppressor(common, tiles, load_weights(), zeros((1, (len(tiles) + 2) * WIDTH)), new_phasor_table())
 
 
@@ -62,8 +62,3 @@ def talk_evidence(state: Suppressor, hops: int) -> Floats:
 def spare_voice(state: Suppressor, spares: bool) -> None:
     """Say whether only the local person talks. If so, the gain against echo is 1."""
     state.common[0].spares_voice = spares
-
-
-def trust_noise_estimate(state: Suppressor) -> None:
-    """Say that the noise has been heard with no echo, so that the comfort noise can match it in full."""
-    state.common[0].comfort.noise_share = TRUSTED_NOISE_SHARE
