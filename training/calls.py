@@ -18,9 +18,9 @@ from .noises import room_noise
 from .sounds import Sounds
 
 COURSE_SHARES = {
-    "plain": 0.47,
-    "greeting": 0.11,  # the far end starts after silence, and its echo follows within a second
-    "headphones": 0.13,
+    "plain": 0.45,
+    "greeting": 0.1,  # the far end starts after silence, and its echo follows within a second
+    "headphones": 0.16,
     "muting": 0.13,
     "moving": 0.04,  # to another loudspeaker
     "agent": 0.05,  # the delay differs on each turn
@@ -47,12 +47,17 @@ def is_linear(scene: Scene) -> bool:
     return level_dbfs < CLIPPING_DBFS and not any(getattr(scene, fault) for fault in NONLINEAR_FAULTS)
 
 
+def is_networked(scene: Scene) -> bool:
+    """Whether the echo has been through a codec or has had packets concealed."""
+    return bool(scene.lost_share or scene.far_codec or scene.mic_codec)
+
+
 def draw_scene(sounds: Sounds) -> Scene:
     chance, is_clean = sounds.chance, sounds.chance(0.25)
     loudspeaker = sounds.tone_control(1, sounds.scale(80, 250)) if is_clean else sounds.device()
     settings = course(sounds, loudspeaker)
     if not is_clean:
-        settings |= devices.system_faults(sounds) | (devices.device_faults(sounds) if chance(0.75) else {})
+        settings |= devices.system_faults(sounds) | (devices.device_faults(sounds) if chance(0.88) else {})
     if not is_clean and chance(0.055):
         settings |= devices.right_channel(sounds, settings["far"], loudspeaker) | {"right_missing": True}
     elif chance(0.08):
@@ -75,11 +80,11 @@ def course(sounds: Sounds, loudspeaker: Audio) -> Settings:
     kind, turns = random.choice(list(COURSE_SHARES), p=list(COURSE_SHARES.values())), None
     near_start_s = random.uniform(-0.7, 2.3) if chance(0.4) else random.uniform(0.05, 0.6) * sounds.seconds
 
-    if kind == "greeting" or (kind == "headphones" and chance(0.6)):
+    if kind == "greeting" or (kind == "headphones" and chance(0.75)):
         turns = sounds.spurts(sounds.scale(1, 5), sounds.scale(0.5, 4), random.uniform(0.2, 2))
-        gap_s = random.uniform(0, 1)  # until either the echo or a person answers
+        gap_s = random.uniform(0, 1) ** 1.5  # until either the echo or a person answers
         if kind == "greeting":
-            settings["delay_ms"] = 15 + 1000 * gap_s**2
+            settings["delay_ms"] = 15 + 1000 * gap_s
         else:
             near_start_s = turns[0, 0] + gap_s
     if kind == "agent":
@@ -117,7 +122,7 @@ def levels(sounds: Sounds, settings: Settings, is_clean: bool) -> Settings:
     if is_clean:
         noise_db = -150 if chance(0.06) else random.uniform(-65, -42)  # against the voice
     else:
-        noise_db = random.uniform(-25, 3) if chance(0.67) else random.uniform(-55, -25)
+        noise_db = random.uniform(-25, 3) if chance(0.55) else random.uniform(-55, -25)
     talk_db, noise_db = voice_db + near_share_db - far_share_db, voice_db + noise_db - far_share_db
     full_scale_dbfs = float(decibels((rms(far) / abs(far).max()) ** 2))
     far_dbfs, erl_db = min(random.uniform(-40, -16) + far_share_db, full_scale_dbfs), random.uniform(-8, 20)

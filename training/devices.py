@@ -37,7 +37,7 @@ def system_faults(sounds: Sounds) -> Settings:
     if chance(0.11):
         codec, sides = sounds.pick(CODECS), sounds.pick([["far_codec"], ["mic_codec"], ["far_codec", "mic_codec"]])
         settings |= dict.fromkeys(sides, codec) | {"opus_kbps": scale(6, 24)}
-    if chance(0.16):
+    if chance(0.1):
         settings |= {"mic_canceller_db": sounds.random.uniform(10, 50), "mic_canceller_lapses": scale(0.02, 0.4)}
     return settings
 

@@ -22,7 +22,7 @@ from echocancel.engine.suppress.network import BLEND, DENOISE_GAIN, ECHO_GAIN, H
 from echocancel.samples import Audio, rms
 from echocancel.simulate import Call
 
-from .calls import draw_call, is_linear
+from .calls import draw_call, is_linear, is_networked
 from .sounds import Sounds
 
 SEGMENT_STEPS = 100  # of the network: a second
@@ -38,10 +38,13 @@ SEGMENT = np.dtype([
     ("target", np.int8, (SEGMENT_STEPS, HEADS, BANDS)),
     ("is_first", np.bool_),  # of its call
     ("is_linear", np.bool_),  # the device and the room are as the filter assumes
+    ("is_networked", np.bool_),
 ])  # fmt: skip
 
 
-def make_segments(speech: list[Path], rooms: list[Path], noise: list[Path], devices: list[Path], seed: tuple[int, int]) -> Audio:
+def make_segments(
+    speech: list[Path], rooms: list[Path], noise: list[Path], devices: list[Path], seed: tuple[int, int]
+) -> Audio:
     """Of one random call, made from those files."""
     random = np.random.default_rng(seed)
     rate = int(random.choice([8000, 16000, 48000], p=[0.1, 0.87, 0.03]))
@@ -65,6 +68,7 @@ def segments_of(call: Call, canceller: EchoCanceller) -> Audio:
     segments["magnitude"] = magnitudes / level_of(call) ** (1 / 3)
     segments["target"] = np.rint(targets / TARGET_UNIT)
     segments["is_first"][0], segments["is_linear"] = True, is_linear(call.scene)
+    segments["is_networked"] = is_networked(call.scene)
     return segments
 
 

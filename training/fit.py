@@ -13,9 +13,12 @@ from .examples import INPUT_UNIT, TARGET_UNIT
 from .model import Network
 
 # The loss.
-LOST_VOICE_WEIGHT = 5  # extra, on voice that is removed where the filter leaves only faint echo
-LEFTOVER_ECHO_WEIGHT = 9  # extra, on echo that is left where the filter cannot model the device
-LEAK_WEIGHT = 0.3  # of the term for the worst of what is left while nobody talks
+LOST_VOICE_WEIGHT = 2  # extra, on voice that is removed where the filter leaves only faint echo
+NEEDLESS_CUT_WEIGHT = 6  # the same where there is no echo at all
+LEFTOVER_ECHO_WEIGHT = 1  # extra, on echo that is left where the filter cannot model the device
+# Of the term for the worst of what is left while nobody talks. It costs voice, so it is high only for echo that has been
+# through a network, which comes in bursts that the network can learn to foresee.
+LEAK_WEIGHT, NETWORKED_LEAK_WEIGHT = 0.1, 0.4
 DENOISE_WEIGHT, BLEND_WEIGHT = 0.4, 0.3  # of those heads; that of the gain against echo is 1
 NO_ECHO_SHARE = 0.003  # of a step's compressed energy; with less echo than this, the step counts as having none
 NO_VOICE_MAGNITUDE = 0.05  # compressed and normalised; with no band of the voice over this, nobody talks
@@ -41,7 +44,7 @@ def batches(segments: Audio, random: np.random.Generator) -> Iterator[Audio]:
 
 
 @torch.compile
-def loss_of(outputs: Tensor, magnitudes: Tensor, targets: Tensor, is_linear: Tensor) -> Tensor:
+def loss_of(outputs: Tensor, magnitudes: Tensor, targets: Tensor, is_linear: Tensor, is_networked: Tensor) -> Tensor:
     """Each second counts by its root-mean-square error, so that faint faults still matter.
 
     While nobody talks, ears and ERLE both go by the worst leak, so that has a term of its own, to the fourth power.
@@ -53,7 +56,11 @@ def loss_of(outputs: Tensor, magnitudes: Tensor, targets: Tensor, is_linear: Ten
     gain_loss = ((error.square() * weight).mean(dim=(0, 3)) + 1e-5).sqrt()  # [call, head]
     has_no_voice = (magnitude * target[:, :, DENOISE_GAIN]).amax(dim=2, keepdim=True) < NO_VOICE_MAGNITUDE
     leak = error.relu().square().square() * has_no_voice[..., None]
-    gain_loss = gain_loss + LEAK_WEIGHT * (leak.mean(dim=(0, 3)) + 1e-8) ** 0.25
+    gain_loss = (
+        gain_loss
+        + torch.where(is_networked, NETWORKED_LEAK_WEIGHT, LEAK_WEIGHT)[:, None]
+        * (leak.mean(dim=(0, 3)) + 1e-8) ** 0.25
+    )
     blend_error = difference_magnitude * (outputs[:, :, BLEND] - targets[:, :, BLEND] * TARGET_UNIT)
     blend_loss = (blend_error.square().mean(dim=(0, 2)) + 1e-5).sqrt()
     return (
@@ -69,8 +76,8 @@ def error_weights(error: Tensor, magnitude: Tensor, target: Tensor, is_linear: T
     echo_left = (error > 0) * (1 - target[:, :, ECHO_GAIN, None])
     echo_energy = (magnitude * (1 - target[:, :, ECHO_GAIN])).square().sum(dim=2)
     has_no_echo = echo_energy < NO_ECHO_SHARE * magnitude.square().sum(dim=2)
-    favours_voice = (is_linear | has_no_echo)[..., None, None]
-    return 1 + torch.where(favours_voice, LOST_VOICE_WEIGHT * voice_lost, LEFTOVER_ECHO_WEIGHT * echo_left)
+    extra = torch.where(is_linear[:, None, None], LOST_VOICE_WEIGHT * voice_lost, LEFTOVER_ECHO_WEIGHT * echo_left)
+    return 1 + torch.where(has_no_echo[..., None, None], NEEDLESS_CUT_WEIGHT * voice_lost, extra)
 
 
 def fit(network: Network, segments: Audio, batch_count: int, seed: int) -> Iterator[float]:
@@ -95,7 +102,9 @@ def fit(network: Network, segments: Audio, batch_count: int, seed: int) -> Itera
         with torch.autocast("cpu", torch.bfloat16):
             state = hidden.detach() * continues, cell.detach().clamp(-MAX_CELL, MAX_CELL) * continues
             outputs, (hidden, cell) = network(inputs.bfloat16() * INPUT_UNIT, state)
-        loss = loss_of(outputs, magnitudes, targets, torch.from_numpy(batch["is_linear"].copy()))
+        loss = loss_of(
+            outputs, magnitudes, targets, *(torch.tensor(batch[name].copy()) for name in ("is_linear", "is_networked"))
+        )
         network.zero_grad()
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT_NORM)

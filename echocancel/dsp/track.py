@@ -12,6 +12,7 @@ import soxr
 from ..samples import Audio, Floats, columns, to_floats, without_faults
 
 BLOCK_FRAMES = 1 << 15
+OUT_OF_PHASE = -0.7  # a correlation between two channels
 
 Item = TypeVar("Item")
 
@@ -34,10 +35,16 @@ class Track:
         return cls(blocks, rate, *audio.shape)
 
     def mono(self) -> "Track":
-        if self.channels == 1:
-            return self
-        mix = np.full((self.channels, 1), 1 / self.channels, np.float32)
-        return Track(lambda: (block @ mix for block in self.blocks()), self.rate, self.frames, 1)
+        """The mean of the channels. One that is out of phase with the first is inverted, or the two would cancel."""
+
+        def blocks() -> Iterator[Floats]:
+            products = np.zeros((self.channels, self.channels))
+            for block in self.blocks():
+                products += block.T @ block
+                is_inverted = products[0] < OUT_OF_PHASE * np.sqrt(products[0, 0] * products.diagonal())
+                yield block @ (np.where(is_inverted, -1, 1) / self.channels).astype(np.float32)[:, None]
+
+        return self if self.channels == 1 else Track(blocks, self.rate, self.frames, 1)
 
     def at_rate(self, rate: int) -> "Track":
         def blocks() -> Iterator[Floats]:

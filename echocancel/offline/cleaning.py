@@ -12,6 +12,7 @@ import numpy as np
 from ..canceller import EchoCanceller
 from ..dsp.track import Cursor, Track
 from ..errors import EchoCancelError
+from ..limits import check_delay_ms
 from ..samples import Floats
 from .direction import is_near, judge
 from .edges import place_edges
@@ -44,11 +45,13 @@ class Cleaning:
         **options: Any,
     ) -> None:
         self.mic, self.far = mic, far
+        hint_ms = options.pop("delay_hint_ms", None)  # it serves the search; the canceller is then fed in step
+        hint_s = 0 if hint_ms is None else check_delay_ms(hint_ms) / 1000
         self._new_canceller = partial(EchoCanceller, mic.rate, **{"far_channels": far.channels, **options})
         if (channels := self._new_canceller().far_channels) != far.channels:  # which also refuses bad settings
             raise EchoCancelError(f"far has {far.channels} channels, not {channels}")
         _check_offset(offset_s, mic, far)
-        self.survey = survey(mic, far, offset_s or 0, advance)
+        self.survey = survey(mic, far, hint_s if offset_s is None else offset_s, advance)
         given_s = None if both_ways else offset_s
         self.routes = judge(self.survey, given_s)
         echoes = [ridge for route in self.routes if route.verdict is Verdict.ECHO for ridge in route.ridges]

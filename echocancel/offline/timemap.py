@@ -10,6 +10,7 @@ import numpy as np
 from ..samples import Audio
 from .correlate import FAINTEST
 from .ridges import Ridge, Sighting, offset_at
+from .routes import gap_s, near_pairs
 from .spectra import LEVEL_S
 from .survey import Survey
 
@@ -18,6 +19,8 @@ FOLLOWED_DRIFT = 5e-4  # and as much again from this drift
 CHANGE_COST = 1.5  # against the logarithms of the sightings' strengths
 SIGHTING_BONUS = 0.1  # so that even the faintest is worth having
 REWIND_COST, REWIND_S = 10, 2.5  # of going back in the far track by more than any change of delay
+SECOND_ECHO_S = 0.04, 1.9  # after the first: a closer one is within the filter's lead, and a later one out of its range
+TOGETHER_SHARE, TOGETHER_WINDOWS = 0.5, 2  # two echoes are both sighted in more of the windows than this
 CHAINS = 12  # that are followed at once
 RELIABLE = 20  # an echo whose sightings are usually this strong is not missed unless a voice hides it
 HIDDEN = 4  # the mic over the echo that is due, from which a voice may hide it
@@ -77,7 +80,7 @@ class _Step(NamedTuple):
 def find_stretches(ridges: list[Ridge], survey: Survey) -> list[Stretch]:
     """Each begins and ends with its sightings' windows, but the outermost reach the mic's ends if they can."""
     stretches: list[Stretch] = []
-    for sighting, gain in _best_chain(ridges):
+    for sighting, gain in _best_chain(_earliest(ridges)):
         last = stretches[-1].sightings[-1] if stretches else None
         if last and are_aligned(last, sighting) and not _is_absent(survey, stretches[-1], last.end_s, sighting.start_s):
             stretches[-1].sightings.append(sighting)
@@ -101,11 +104,27 @@ def are_aligned(before: Sighting, after: Sighting) -> bool:
     return abs(after.offset_s - before.offset_s) < FOLLOWED_S + drift_s
 
 
-def _best_chain(ridges: list[Ridge]) -> list[tuple[Sighting, float]]:
+def _earliest(ridges: list[Ridge]) -> list[tuple[Sighting, float]]:
+    """The sightings with their gains, less those of a second echo: the canceller finds that only if it comes later."""
+    hidden: dict[Ridge, set[int]] = {ridge: set() for ridge in ridges}
+    for early, late in near_pairs(ridges):
+        first, second = ({sighting.window for sighting in ridge.sightings} for ridge in (early, late))
+        sound_together = len(first & second) > max(TOGETHER_SHARE * min(len(first), len(second)), TOGETHER_WINDOWS)
+        if sound_together and SECOND_ECHO_S[0] < gap_s(early, late) < SECOND_ECHO_S[1]:
+            hidden[late].update(range(min(first), max(first) + 1))
+    return [
+        (sighting, gain)
+        for ridge in ridges
+        for gain in [ridge.gain]
+        for sighting in ridge.sightings
+        if sighting.window not in hidden[ridge]
+    ]
+
+
+def _best_chain(sightings: list[tuple[Sighting, float]]) -> list[tuple[Sighting, float]]:
     """At most one sighting for each window, by dynamic programming with a cost for each change of offset."""
-    everything = sorted((sighting, gain) for ridge in ridges for gain in [ridge.gain] for sighting in ridge.sightings)
     ends: list[_Step] = []  # of the chains that may yet be the best
-    for _, group in groupby(everything, key=lambda pair: pair[0].window):
+    for _, group in groupby(sorted(sightings), key=lambda pair: pair[0].window):
         steps = []
         for sighting, gain in group:
             scores = [(end.score - _change_cost(end.sighting, sighting), end) for end in ends]

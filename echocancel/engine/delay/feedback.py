@@ -27,7 +27,10 @@ SUSPECT_SCORE, LOOP_SCORE = 0.66, 0.9
 FLOOR_SCORE = 0.4  # about what chance gives at one lag
 # Shares of what the peak has over that floor: just before it, anywhere else, and what shows a sound that repeats.
 MAX_BEFORE_SHARE, MAX_OTHER_SHARE, REPEATING_SHARE = 0.35, 0.5, 0.8
-BEFORE_LAGS, PEAK_LAGS = (-14, -5), (-5, 20)  # from the peak: the second holds a frame's width and a room's first echoes
+BEFORE_LAGS, PEAK_LAGS = (
+    (-14, -5),
+    (-5, 20),
+)  # from the peak: the second holds a frame's width and a room's first echoes
 MIN_BANDS = 25  # of 64, that share the peak
 MIN_LAG_S = 0.1  # a voice is like its own past, and its own reverberation, for about this long
 WAIT_S = 0.1  # on top of one lap, for a second one to show
@@ -64,7 +67,9 @@ def find_loop(feedback: Feedback, error: Floats, frames: Frames, out_row: int, f
             lag = candidate
     evidence.peak_lag, score = lag, evidence.scores[lag]
     before = best_score(evidence, lag + BEFORE_LAGS[0], lag + BEFORE_LAGS[1])
-    other = max(best_score(evidence, MIN_LAG, lag + PEAK_LAGS[0]), best_score(evidence, lag + PEAK_LAGS[1], SEARCH_LAGS))
+    other = max(
+        best_score(evidence, MIN_LAG, lag + PEAK_LAGS[0]), best_score(evidence, lag + PEAK_LAGS[1], SEARCH_LAGS)
+    )
     is_alone = not exceeds(before, MAX_BEFORE_SHARE, score) and not exceeds(other, MAX_OTHER_SHARE, score)
     looks_like_loop = is_alone and score > SUSPECT_SCORE
     if looks_like_loop and (abs(lag - feedback.loop_lag) <= SAME_PEAK_HOPS or not feedback.loop_hops):

@@ -130,7 +130,9 @@ def is_unmuted(frame: Floats) -> bool:
 
 
 @kernel
-def suppress_tile(common: SuppressorCommon, tile: SuppressorTile, t: int, has_echo: bool, phasor_table: Spectra) -> Lanes:
+def suppress_tile(
+    common: SuppressorCommon, tile: SuppressorTile, t: int, has_echo: bool, phasor_table: Spectra
+) -> Lanes:
     """Return the tile's output spectrum."""
     error: Lanes = get(tile.error) + blend(common.gains, t) * get(tile.to_steady_error)
     if common.denoise:
