@@ -35,7 +35,8 @@ def call(seed, gain_db, new_canceller=lambda: EchoCanceller(RATE)):
         for mic in range(2)
     ]
     voice = np.pad(signal("talker", RATE, TALK_S * RATE, -26, random), (0, frames - TALK_S * RATE))
-    mics = np.array([np.pad(convolve(voice, path(ROOMS, -4, 0, random.uniform(0, 0.005))), (0, RATE)) for _ in range(2)])
+    voice = np.pad(voice, (0, RATE))
+    mics = np.array([convolve(voice, path(ROOMS, -4, 0, random.uniform(0, 0.005))) for _ in range(2)])
     mics += amplitude(-70) * random.standard_normal(mics.shape)
     cancellers, outs = [new_canceller() for _ in range(2)], np.zeros((2, BLOCK + frames), np.float32)
     for at in range(0, frames, BLOCK):

@@ -41,7 +41,8 @@ class EchoCanceller:
     `filter` is a name, which may have settings ("rls-tot:rank=4,memory=90"), or one of
     `echocancel.filters`, whose settings are used. `suppress=False` gives its linear output, with no
     suppressor. `denoise=True` also removes background noise. `far_channels` is how many channels the
-    far end has. `delay_hint_ms` says at what delay to look for the echo first. An instance must not be used by two threads at once.
+    far end has. `delay_hint_ms` says at what delay to look for the echo first.
+    An instance must not be used by two threads at once.
     """
 
     def __init__(

@@ -16,8 +16,8 @@ from .model import Network
 LOST_VOICE_WEIGHT = 2  # extra, on voice that is removed where the filter leaves only faint echo
 NEEDLESS_CUT_WEIGHT = 6  # the same where there is no echo at all
 LEFTOVER_ECHO_WEIGHT = 1  # extra, on echo that is left where the filter cannot model the device
-# Of the term for the worst of what is left while nobody talks. It costs voice, so it is high only for echo that has been
-# through a network, which comes in bursts that the network can learn to foresee.
+# Of the term for the worst of what is left while nobody talks. It costs voice, so it is high only for echo that has
+# been through a network, which comes in bursts that the network can learn to foresee.
 LEAK_WEIGHT, NETWORKED_LEAK_WEIGHT = 0.1, 0.4
 DENOISE_WEIGHT, BLEND_WEIGHT = 0.4, 0.3  # of those heads; that of the gain against echo is 1
 NO_ECHO_SHARE = 0.003  # of a step's compressed energy; with less echo than this, the step counts as having none

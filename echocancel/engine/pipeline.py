@@ -2,8 +2,8 @@
 
 In: blocks of the mic and the far end, of any length. Out: the mic without its echo.
 
-Samples go into delay lines. After each hop the stages run in this order: linear filter, monitor, delay estimator, delay
-controller, suppressor. Only what is removed is synthesised, by overlap-add, and it is taken from the delayed mic.
+Samples go into delay lines. After each hop the stages run in this order: linear filter, monitor, delay stage,
+suppressor. Only what is removed is synthesised, by overlap-add, and it is taken from the delayed mic.
 
 A filter that restarts is taken back along the delay lines to learn from the past again. It works off that backlog over
 several hops, and removes nothing until it has caught up.
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiled.jit import kernel, release_gil, take_gil
-from ..compiled.lanes import WIDTH, get, pair, read, write
+from ..compiled.lanes import WIDTH, pair, read, write
 from ..compiled.records import Record, Records, new_records, zeros
 from ..dsp.delay_line import cut, frame_start, mix, peak, store
 from ..dsp.stft import (
@@ -25,7 +25,6 @@ from ..dsp.stft import (
     OVERLAP,
     SIDE,
     SPARE,
-    SPEECH_TILES,
     Frames,
     analyse,
     new_frames,
@@ -34,31 +33,17 @@ from ..dsp.stft import (
 )
 from ..filters.base import SampleFilter
 from ..samples import Floats
-from .delay import controller, estimator, memory, second_echo, weights
-from .delay.controller import (
-    ADD_SECOND,
-    CARRY_ON,
-    LEAD_HOPS,
-    LONG_SIGNATURE,
-    MAX_REPLAY_HOPS,
-    MOVE,
-    RECALL,
-    RESTART,
-    Controller,
-    Decision,
-)
+from .delay import controller, estimator, memory, stage
+from .delay.controller import MAX_REPLAY_HOPS
+from .delay.decision import CARRY_ON, restart
 from .delay.estimate import SEARCH_LAGS
-from .delay.estimator import Estimator
-from .delay.feedback import REPEATS, Feedback, find_loop
-from .delay.levels import measure_power
-from .delay.memory import Memory
-from .delay.states import LOST
+from .delay.stage import DelayStage
 from .linear import interface, monitor
 from .linear.interface import Bands, DelayLines, Filter, Link, pass_through
 from .linear.monitor import Monitor
 from .linear.per_sample import INNER_HOP, new_sampled
 from .linear.subband.pair import new_pair
-from .reports import DelayReport, FilterReport
+from .reports import FilterReport
 from .suppress import Suppressor, new_suppressor, suppress
 from .suppress.erle import LEAK_HOLD_S, reading_db
 
@@ -80,15 +65,10 @@ DELAY_LINE_HOPS = SEARCH_LAGS + MAX_REPLAY_HOPS + PRIME_HOPS + MARGIN_HOPS
 class Control(Record):
     """The stages that supervise the filter, the records that pass between stages, and the pipeline's own counters."""
 
-    estimator: Estimator
-    memory: Memory
-    feedback: Feedback
-    controller: Controller
+    delay: DelayStage
     monitor: Monitor
     link: Link
-    delay_report: DelayReport
     filter_report: FilterReport
-    decision: Decision
     catch_up_hops: int
     lookahead_samples: int  # by which the hops are held back, for a filter that lowers the rate
     is_direct: bool  # the output is a per-sample filter's own, with no latency
@@ -124,7 +104,7 @@ def new_pipeline(
     control[0].lookahead_samples = hop * bool(per_sample and hop > INNER_HOP)
     control[0].is_direct = bool(per_sample and hop <= INNER_HOP and not suppress)
     control[0].link.allows_second = not per_sample
-    control[0].estimator.hint_lag = -1 if hint_hops is None else hint_hops
+    control[0].delay.estimator.hint_lag = -1 if hint_hops is None else hint_hops
     is_stereo, length = far_channels > 1, (DELAY_LINE_HOPS + OVERLAP) * hop
     filter = new_sampled(hop, DELAY_LINE_HOPS, per_sample) if per_sample else new_pair(hop, is_stereo, suppress)
     lines = DelayLines(zeros(length), zeros(length), zeros(length * is_stereo), zeros(length), zeros(hop))
@@ -141,18 +121,18 @@ def latency_of(state: Pipeline) -> int:
 def echo_delay(state: Pipeline) -> float | None:
     """Samples from the far end to the peak of its echo, if one has been found."""
     control, hop = state.control[0], len(state.frames.window) // OVERLAP
-    if not control.delay_report.echo_found:
+    if not control.delay.report.echo_found:
         return None
-    return float(control.link.delay + memory.peak_offset_samples(control.memory, hop))
+    return float(control.link.delay + memory.peak_offset_samples(control.delay.memory, hop))
 
 
 def erle_db(state: Pipeline) -> float | None:
-    return None if state.control[0].delay_report.is_lost else reading_db(state.suppressor.common[0].erle)
+    return None if state.control[0].delay.report.is_lost else reading_db(state.suppressor.common[0].erle)
 
 
 def echo_leaks(state: Pipeline) -> bool:
     control = state.control[0]
-    has_echo_now = control.delay_report.has_echo and control.delay_report.since_cancelling_s < LEAK_HOLD_S
+    has_echo_now = control.delay.report.has_echo and control.delay.report.since_cancelling_s < LEAK_HOLD_S
     return bool(state.suppressor.common[0].erle.leak_hops or (control.is_bypassed and has_echo_now))
 
 
@@ -165,7 +145,7 @@ def shift_delay(state: Pipeline, samples: int) -> None:
     """The far end will from now on be fed so many samples earlier."""
     control = state.control[0]
     controller.shift_delay(control.link, samples)
-    estimator.forget_far_end(control.estimator)
+    estimator.forget_far_end(control.delay.estimator)
 
 
 def is_bypassed(state: Pipeline) -> bool:
@@ -182,7 +162,7 @@ def freeze(state: Pipeline, is_frozen: bool) -> None:
 
 def expect_echo(state: Pipeline) -> None:
     control = state.control[0]
-    controller.expect_echo(control.controller, control.delay_report)
+    controller.expect_echo(control.delay.controller, control.delay.report)
 
 
 @kernel
@@ -211,7 +191,7 @@ def process(state: Pipeline, mic: Floats, far: Floats, out: Floats) -> None:
             removed, share = state.lines.echo[position % hop :], np.float32(0)
             if not control.backlog_hops:
                 interface.flow(state.filter, control.link, state.lines, position + len(piece))
-                share = np.float32(control.delay_report.expects_echo)
+                share = np.float32(control.delay.report.expects_echo)
         share *= np.float32(not control.is_bypassed)
         for i in range(len(piece)):
             piece[i] = delayed_mic[i] - share * removed[i]
@@ -244,35 +224,31 @@ def measure_peaks(link: Link, lines: DelayLines, start: int, end: int) -> None:
 
 @kernel
 def run_hop(state: Pipeline) -> None:
-    control, frames, bands = state.control[0], state.frames, state.bands
-    link, decision, filter_report = control.link, control.decision, control.filter_report
-    controller.carry_on(decision)
+    control, frames, bands, length = state.control[0], state.frames, state.bands, len(state.frames.window)
+    delay, link, filter_report = control.delay, control.link, control.filter_report
+    now, far_is_audible = control.position - control.lookahead_samples, link.audible_hops > 0
+    stage.begin(delay)
     has_results = run_filter(control, state.filter, state.lines, frames, bands)
-    if has_results and monitor.has_diverged(bands):
-        has_results = False
-        controller.restart(decision)
+    if not control.has_started or (has_results and monitor.has_diverged(bands)):
+        control.has_started, has_results = True, False
+        restart(delay.decision)
     if not has_results:
-        cut(state.lines.mic, control.position - control.lookahead_samples, frames.window, frames.samples[MIC])
+        cut(state.lines.mic, now, frames.window, frames.samples[MIC])
         pass_through(frames, bands, UNFILTERED_ECHO_SHARE)
+    if len(state.lines.side) and far_is_audible:
+        add_side(state.lines.side, now, frames)
 
     monitor.update(control.monitor, bands, filter_report)
     link.is_cancelling = filter_report.is_cancelling
-    link.is_settled = controller.is_settled(control.controller, filter_report)
-    far_is_audible, hop = link.audible_hops > 0, len(frames.window) // OVERLAP
-    if len(state.lines.side) and far_is_audible:
-        add_side(state.lines.side, control.position - control.lookahead_samples, frames)
-    put_error(bands, filter_report.safe_share * controller.trusts_filter(control.controller), frames)
-    is_paused = link.is_frozen or not far_is_audible or not has_results
-    estimator.update(control.estimator, frames, SPARE, link.is_settled, is_paused)
-    if has_results and not link.is_frozen:
-        control_delay(control, frames)
-    report_delay(control, hop)
-
-    removes = suppress(state.suppressor, control.delay_report, filter_report, far_is_audible, bands, frames, SPARE)
+    stage.follow(delay, frames, bands, has_results, filter_report, link)
+    removes = suppress(state.suppressor, delay.report, filter_report, far_is_audible, bands, frames, SPARE)
     overlap_add(frames, SPARE, state.removed, not removes)
+
     if far_is_audible and not link.is_frozen:
-        watch_for_loop(control, frames, bands)
-    apply_decision(control, state.filter, hop)
+        stage.watch_output(delay, frames, bands, latency_samples(control, length), link)
+    stage.carry_out(delay, state.filter, link.delay, length // OVERLAP)
+    if delay.decision.action != CARRY_ON:
+        control.backlog_hops = delay.decision.replay_hops + PRIME_HOPS
 
 
 @kernel
@@ -290,7 +266,7 @@ def run_filter(control: Control, filter: Filter, lines: DelayLines, frames: Fram
         cut(lines.far, end - link.delay, frames.window, frames.samples[FAR])
         if len(lines.side):
             link.has_side = cut(lines.side, end - link.delay, frames.window, frames.samples[SIDE])
-        link.learns = control.has_started and mic_is_on and control.backlog_hops <= control.decision.replay_hops
+        link.learns = control.has_started and mic_is_on and control.backlog_hops <= control.delay.decision.replay_hops
         interface.step(filter, link, lines, end, frames, bands)
         learned_hops += link.learns * (1 + link.has_second)
     return bool(link.learns and not control.backlog_hops)
@@ -298,82 +274,9 @@ def run_filter(control: Control, filter: Filter, lines: DelayLines, frames: Fram
 
 @kernel
 def add_side(side_line: Floats, now: int, frames: Frames) -> None:
-    """Add the loudspeakers' difference to FAR_NOW, a quarter of a cycle on, so that no mix of the two can cancel out."""
+    """Add the loudspeakers' difference to FAR_NOW, a quarter of a cycle on, so that no mix of them can cancel out."""
     if cut(side_line, now, frames.window, frames.samples[SPARE]):
         analyse(frames, SPARE, SPARE + 1)
         for at in range(0, frames.spectra.shape[1], WIDTH):
-            write(
-                frames.spectra,
-                FAR_NOW,
-                at,
-                read(frames.spectra, FAR_NOW, at) + pair(0, 1) * read(frames.spectra, SPARE, at),
-            )
-
-
-@kernel
-def put_error(bands: Records[Bands], share: float, frames: Frames) -> None:
-    """The mic less that share of the echo estimate, in the SPARE row."""
-    for t in range(SPEECH_TILES):
-        mic = get(bands[t].mic)
-        write(frames.spectra, SPARE, t * WIDTH, mic - share * (mic - get(bands[t].steady_error)))
-
-
-@kernel
-def control_delay(control: Control, frames: Frames) -> None:
-    """Run the delay controller, with the matched filter if it asks for that."""
-    link, report, hop = control.link, control.filter_report, len(frames.window) // OVERLAP
-    estimate, history = control.estimator.estimate, control.estimator.history
-    if controller.observe(control.controller, measure_power(frames), estimate.short, report, link, control.decision):
-        is_lost = control.controller.belief.state == LOST
-        lag = estimate.short.peak_lag
-        memory.find_match(control.memory, history, frames, SPARE, lag, link.delay, is_lost, estimate.match)
-    controller.decide(control.controller, estimate, report, link, hop, control.decision)
-
-
-@kernel
-def watch_for_loop(control: Control, frames: Frames, bands: Records[Bands]) -> None:
-    """SPARE holds what has been removed."""
-    for t in range(SPEECH_TILES):
-        write(frames.spectra, SPARE, t * WIDTH, get(bands[t].mic) - read(frames.spectra, SPARE, t * WIDTH))
-    far, length = control.estimator.history.far, len(frames.window)
-    lag = find_loop(control.feedback, control.estimator.error, frames, SPARE, far.newest)
-    if lag == REPEATS:
-        second_echo.stop_loop(control.link)
-    elif lag and control.decision.action == CARRY_ON and not control.backlog_hops:
-        latency = latency_samples(control, length)
-        controller.break_loop(control.controller, lag, latency, control.link, length // OVERLAP, control.decision)
-
-
-@kernel
-def report_delay(control: Control, hop: int) -> None:
-    estimate, report = control.estimator.estimate, control.delay_report
-    controller.publish(control.controller, estimate, control.link, report)
-    if control.estimator.has_looked:
-        if report.echo_found:
-            weights.weigh_lags(estimate, control.link.delay // hop + LEAD_HOPS, 0, report.lag_weights)
-        else:
-            weights.weigh_lags(estimate, control.estimator.hint_lag, weights.HINT_SPAN_HOPS, report.lag_weights)
-
-
-@kernel
-def apply_decision(control: Control, filter: Filter, hop: int) -> None:
-    decision, paths, search, delay = control.decision, control.memory, control.estimator, control.link.delay
-    if decision.action == RECALL:
-        paths.slot = search.estimate.match.slot
-        interface.recall(filter, paths.slot)
-    elif decision.action in (RESTART, MOVE) or not control.has_started:
-        memory.start_path(paths)
-        interface.restart(filter)
-    if decision.signature:
-        sums = search.long.cross if decision.signature == LONG_SIGNATURE else search.short.cross
-        memory.save_signature(paths, sums[decision.signature_lag], decision.signature_lag * hop - delay)
-    if decision.keeps_path:
-        interface.keep(filter, paths.slot)
-        memory.note_kept(paths, delay)
-    if decision.forgets_long:
-        estimator.forget_long(search)
-    if decision.action in (MOVE, RECALL, ADD_SECOND):
-        estimator.forget_error(search)
-    if decision.action != CARRY_ON:
-        control.backlog_hops = decision.replay_hops + PRIME_HOPS
-    control.has_started = True
+            both = read(frames.spectra, FAR_NOW, at) + pair(0, 1) * read(frames.spectra, SPARE, at)
+            write(frames.spectra, FAR_NOW, at, both)

@@ -14,6 +14,7 @@ LOOP_S = 2.5  # the longest that a voice takes to come back
 CLOSE_S = 0.15  # a returned voice this near its echo looks like a part of it to a filter
 NEAR_S = 10  # between two ridges that may have to do with each other
 CLEAR = 20  # the strength of a sighting whose voice has the turn
+LATE_ALONE_SHARE = 0.2  # of the later ridge's windows, in which it sounds alone if the two take turns
 REFLECTION_S, LOUDER = 0.1, 3  # ridges this close are one sound, unless the first has this much more gain
 BLEED_GAIN = 10  # each of two mics hears its own talker at least this much better than the other does
 
@@ -89,6 +90,8 @@ def count_turns(early: Ridge, late: Ridge) -> int:
     if gap_s(early, late) < REFLECTION_S and early.gain < LOUDER * late.gain and early.is_dry <= late.is_dry:
         return 0  # two reflections of one sound also take turns at being the stronger
     turns = {window: "late" for window, strength in second.items() if strength > CLEAR and window not in first}
+    if len(turns) < LATE_ALONE_SHARE * len(second) and not any(window + 1 in turns for window in turns):
+        return 0  # the weaker of two echoes is missed in a window now and then
     turns |= {window: "early" for window, strength in first.items() if strength > CLEAR}
     count = sum(turns[before] != turns[after] for before, after in pairwise(sorted(turns)))
     return count if count > 1 else 0

@@ -11,7 +11,7 @@ from ..samples import Audio
 from .correlate import FAINTEST
 from .ridges import Ridge, Sighting, offset_at
 from .routes import gap_s, near_pairs
-from .spectra import LEVEL_S
+from .spectra import LEVEL_S, WINDOW_S
 from .survey import Survey
 
 FOLLOWED_S = 0.02  # the canceller follows a smaller change of offset by itself
@@ -111,7 +111,7 @@ def _earliest(ridges: list[Ridge]) -> list[tuple[Sighting, float]]:
         first, second = ({sighting.window for sighting in ridge.sightings} for ridge in (early, late))
         sound_together = len(first & second) > max(TOGETHER_SHARE * min(len(first), len(second)), TOGETHER_WINDOWS)
         if sound_together and SECOND_ECHO_S[0] < gap_s(early, late) < SECOND_ECHO_S[1]:
-            hidden[late].update(range(min(first), max(first) + 1))
+            hidden[late].update(range(min(first), max(first) + 2 + math.ceil(gap_s(early, late) / WINDOW_S)))
     return [
         (sighting, gain)
         for ridge in ridges

@@ -3,8 +3,8 @@
 In: a `DelayEstimate`, the monitor's `FilterReport` and the far end's power. Out: the bulk delays in the `Link`, a
 `Decision` for the pipeline, and a `DelayReport` for the suppressor. On each hop, call `observe` and then `decide`.
 
-It turns what it sees into the events of the state machine in `states`. It is a set of rules, not a published method. Its
-place is that of the render delay controller in WebRTC's AEC3.
+It turns what it sees into the events of the state machine in `states`. It is a set of rules, not a published method.
+Its place is that of the render delay controller in WebRTC's AEC3.
 """
 
 from ...compiled.jit import kernel
@@ -13,9 +13,11 @@ from ...dsp.stft import HOPS_PER_S
 from ..linear.interface import Link
 from ..reports import DelayReport, FilterReport
 from . import levels, second_echo, states
-from .estimate import SUSPECT_SCORE, DelayEstimate, Evidence, best_score, peak_score
+from .decision import ADD_SECOND, CARRY_ON, LONG_SIGNATURE, MOVE, RECALL, SHORT_SIGNATURE, Decision, restart
+from .estimate import SUSPECT_SCORE, DelayEstimate, Evidence, peak_score
 from .history import MIC_HOPS
 from .levels import FarLevel
+from .placing import LEAD_HOPS, beats_covered, covered_score, delay_for, place, reaches
 from .second_echo import SecondEcho
 from .states import ABSENT, ACQUIRING, LOST, TRACKING, UNDECIDED, Belief, is_placed, signal
 
@@ -31,10 +33,6 @@ COLLAPSED_ESTIMATE = 0.05  # of the mic's power; a path that predicts less has l
 
 # Placing the filter at a peak.
 LONG_REPEATS, ENVELOPE_REPEATS = 4, 40  # more would lock later, and fewer more often by chance
-LEAD_S = 0.02  # of path kept ahead of the peak: a frame smears each echo over its neighbours
-COVERED_BEFORE_S, COVERED_AFTER_S = 0.005, 0.01  # a peak this near to its intended place needs no move
-REACH_BEFORE_S, REACH_AFTER_S = 0.03, 0.11  # a peak further from it than this may be a second echo
-MOVE_SCORE_RATIO = 1.3  # hysteresis: a peak elsewhere must be this many times the best covered score
 RECENT_LOSS_S = 0.1  # a filter that has not cancelled for longer is taken to have lost the echo at that time
 MIN_REPLAY_S = 0.2  # after such a loss. More converges further, and risks audio that had the old delay.
 YOUNG_S = 0.3  # since a move. Until then the error holds the first echo, and a far end that repeats shows false ones.
@@ -57,11 +55,6 @@ SETTLED_OVERESTIMATE = 0.2  # either way
 
 STARTUP_HOPS = round(STARTUP_S * HOPS_PER_S)
 PLAINLY_REMOVING_HOPS = round(PLAINLY_REMOVING_S * HOPS_PER_S)
-LEAD_HOPS = round(LEAD_S * HOPS_PER_S)
-FIRST_COVERED_LAG = LEAD_HOPS - round(COVERED_BEFORE_S * HOPS_PER_S)
-LAST_COVERED_LAG = LEAD_HOPS + round(COVERED_AFTER_S * HOPS_PER_S)
-FIRST_REACHED_LAG = LEAD_HOPS - round(REACH_BEFORE_S * HOPS_PER_S)
-LAST_REACHED_LAG = LEAD_HOPS + round(REACH_AFTER_S * HOPS_PER_S)
 MAX_REPLAY_HOPS = MIC_HOPS
 RECENT_LOSS_HOPS = round(RECENT_LOSS_S * HOPS_PER_S)
 MIN_REPLAY_HOPS = round(MIN_REPLAY_S * HOPS_PER_S)
@@ -72,26 +65,6 @@ RECALL_REPLAY_HOPS = round(RECALL_REPLAY_S * HOPS_PER_S)
 KEEP_PERIOD_HOPS, KEEP_AFTER_HOPS = round(KEEP_PERIOD_S * HOPS_PER_S), round(KEEP_AFTER_S * HOPS_PER_S)
 PROVEN_HOPS = round(PROVEN_S * HOPS_PER_S)
 SETTLED_HOPS = round(SETTLED_S * HOPS_PER_S)
-
-(
-    CARRY_ON,
-    RESTART,  # forget the path, and keep the delay
-    MOVE,  # forget the path, and start at a peak
-    RECALL,  # take a remembered path to the matched filter's delay
-    ADD_SECOND,  # start the second path
-) = range(5)
-NO_SIGNATURE, LONG_SIGNATURE, SHORT_SIGNATURE = range(3)
-
-
-class Decision(Record):
-    """What the pipeline must do after this hop."""
-
-    action: int
-    replay_hops: int  # of past audio, to learn from again after the latest action other than CARRY_ON
-    signature: int  # which memory's cross-spectrum is that of the filter's echo,
-    signature_lag: int  # and at what lag
-    keeps_path: bool
-    forgets_long: bool  # the long memory's evidence is stale
 
 
 class Controller(Record):
@@ -213,17 +186,6 @@ def confirm(belief: Belief, estimate: DelayEstimate, link: Link, hop: int) -> No
 
 
 @kernel
-def carry_on(decision: Decision) -> None:
-    decision.action, decision.signature = CARRY_ON, NO_SIGNATURE
-    decision.keeps_path = decision.forgets_long = False
-
-
-@kernel
-def restart(decision: Decision) -> None:
-    decision.action, decision.replay_hops, decision.keeps_path = RESTART, 0, False
-
-
-@kernel
 def follow_short_peak(
     controller: Controller, estimate: DelayEstimate, monitor: FilterReport, link: Link, hop: int, decision: Decision
 ) -> None:
@@ -283,29 +245,12 @@ def follow_long_peak(
 
 
 @kernel
-def reaches(delay_samples: int, lag: int, hop: int) -> bool:
-    return FIRST_REACHED_LAG <= lag - delay_samples // hop <= LAST_REACHED_LAG
-
-
-@kernel
-def covered_score(evidence: Evidence, link: Link, hop: int) -> float:
-    """With no bulk delay the filter cannot move any earlier, so it then covers its first lags too."""
-    start = link.delay // hop
-    return best_score(evidence, start + FIRST_COVERED_LAG * (link.delay > hop // 2), start + LAST_COVERED_LAG + 1)
-
-
-@kernel
-def beats_covered(evidence: Evidence, link: Link, hop: int) -> bool:
-    return peak_score(evidence) > MOVE_SCORE_RATIO * covered_score(evidence, link, hop)
-
-
-@kernel
 def move(
     controller: Controller, lag: int, replay_hops: int, signature: int, link: Link, hop: int, decision: Decision
 ) -> None:
     decision.action, decision.replay_hops, decision.keeps_path = MOVE, replay_hops, False
     decision.signature, decision.signature_lag = signature, lag
-    place(link, max(lag - LEAD_HOPS, 0) * hop, hop)
+    place(link, delay_for(lag, hop), hop)
     link.peak_offset = lag * hop - link.delay
     controller.filter_age_hops = replay_hops
     signal(controller.belief, states.FILTER_IS_MOVED)
@@ -322,16 +267,9 @@ def recall(controller: Controller, delay_samples: int, link: Link, hop: int, dec
 
 
 @kernel
-def place(link: Link, delay_samples: int, hop: int) -> None:
-    """Two paths at one echo would only disturb each other."""
-    link.delay = delay_samples
-    link.has_second &= link.second_is_loop or not reaches(delay_samples, link.second_delay // hop + LEAD_HOPS, hop)
-
-
-@kernel
 def add_second(controller: Controller, lag: int, replay_hops: int, link: Link, hop: int, decision: Decision) -> None:
     if not second_echo.is_busy(controller.second, link) and not link.second_is_loop:
-        second_echo.start(controller.second, link, max(lag - LEAD_HOPS, 0) * hop, False)
+        second_echo.start(controller.second, link, delay_for(lag, hop), False)
         decision.action, decision.replay_hops = ADD_SECOND, replay_hops
 
 
@@ -339,11 +277,7 @@ def add_second(controller: Controller, lag: int, replay_hops: int, link: Link, h
 def break_loop(controller: Controller, lag: int, latency: int, link: Link, hop: int, decision: Decision) -> None:
     """The output comes back after that lag. A howl is worse than an echo, so this takes the second path from one."""
     is_running = link.second_is_loop and reaches(link.second_delay + latency, lag, hop)
-    if (
-        link.allows_second
-        and not is_running
-        and not (link.second_is_loop and second_echo.is_busy(controller.second, link))
-    ):
+    if not is_running and not (link.second_is_loop and second_echo.is_busy(controller.second, link)):
         second_echo.start(controller.second, link, max((lag - LEAD_HOPS) * hop - latency, 0), True)
         decision.action, decision.replay_hops = ADD_SECOND, min(MAX_REPLAY_HOPS, controller.filter_age_hops)
         signal(controller.belief, states.IS_ANNOUNCED)
@@ -371,9 +305,6 @@ def publish(controller: Controller, estimate: DelayEstimate, link: Link, report:
     report.filter_age_s = controller.filter_age_hops / HOPS_PER_S
     report.long_score, report.short_score = peak_score(estimate.long), peak_score(estimate.short)
     report.envelope_score = peak_score(estimate.envelope)
-    report.error_has_echo = report.has_echo and (
-        report.short_score > 1 or (report.envelope_score > 1 and report.short_score > SUSPECT_SCORE)
-    )
     report.far_power, report.mean_far_power = controller.far.power, controller.far.mean_power
 
 

@@ -15,7 +15,7 @@ from ...compiled.lanes import WIDTH, complex_field, conj, get, larger, pair, pow
 from ...compiled.records import Record, array_field
 from ...samples import Floats
 from .estimate import SEARCH_LAGS
-from .history import FAR_HOPS, TILES, Past
+from .history import FAR_HOPS, TILES, Past, frame_at
 
 CROSS_FLOOR = 1e-12  # keeps the decaying sums out of denormal numbers
 # Added to the divisors of eq. (2), so that little evidence cannot give a high score.
@@ -62,6 +62,20 @@ def correlate(
     floor = np.float32(RELATIVE_CHANCE_FLOOR * all_chance / SEARCH_LAGS + min_chance)
     for lag in range(SEARCH_LAGS):
         scores[lag] /= np.float32(unit * TILES * WIDTH) * (chance[lag] + floor)
+
+
+@kernel
+def score_at(heard: Past, played: Past, lag: int, hops: int, stride_hops: int) -> float:
+    """Eq. (2) at one lag, over the last so many hops, with no weights."""
+    coherent = chance = spread(0)
+    for tile in range(TILES):
+        cross = pair(0, 0)
+        for age in range(0, hops, stride_hops):
+            product = frame_at(heard, age, tile) * conj(frame_at(played, age + lag, tile))
+            cross += product
+            chance += power(product)
+        coherent += power(cross)
+    return float(total(coherent) / (total(chance) + 1))
 
 
 @kernel

@@ -18,7 +18,7 @@ from . import correlator, envelope, history
 from .correlator import Correlator, correlate, mean_power
 from .envelope import Envelopes
 from .estimate import SUSPECT_SCORE, DelayEstimate, clear, peak_score, pick_peak
-from .history import MIC_FLOOR, MIC_HOPS, TILES, History, band_of, far_at, mic_at, whiten
+from .history import MIC_FLOOR, MIC_HOPS, TILES, History, band_of, frame_at, mic_at, whiten
 from .weights import favour_hint
 
 STRIDE_S = 0.02  # between estimates: frames overlap, so skipping some loses little
@@ -121,7 +121,7 @@ def find_onset(past: History, cross: Floats, lag: int) -> int:
     for age in range(MIC_HOPS):
         product = energy = spread(0)
         for tile in range(TILES):
-            echo = get(cross, tile) * far_at(past, age + lag, tile)
+            echo = get(cross, tile) * frame_at(past.far, age + lag, tile)
             product += inner(mic_at(past, age, tile), echo)
             energy += power(echo)
         fit, expected = fit + total(product), expected + total(energy)

@@ -3,7 +3,7 @@
 That happens when two devices in one room are on a call with each other. The other one plays this one's output, which is
 not in this one's far end. The filter's second path can cancel it, with the output as its reference.
 
-In: the spectrum of the output, and the whitened error. Out: the lag of the loop, when there is one.
+In: the error and the output's past, both whitened. Out: the lag of the loop, when there is one.
 
 Other sounds also look like their own past, and must be left alone. A held note does so at every lag, a whistle in few
 bands, and an alarm or a drum as much after two periods as after one. A loop has one sharp peak, in many bands: what has
@@ -13,9 +13,8 @@ gone round twice has been through the room twice, and looks far less like itself
 from ...compiled.jit import TINY, kernel
 from ...compiled.lanes import get, power, spread, total
 from ...compiled.records import Record
-from ...dsp.stft import HOPS_PER_S, Frames
+from ...dsp.stft import HOPS_PER_S
 from ...samples import Floats
-from . import history
 from .correlator import Correlator, correlate, mean_power
 from .estimate import SAME_PEAK_HOPS, SEARCH_LAGS, Evidence, best_score, peak_score
 from .estimator import LONG_CLEAR_RATIO, LONG_MIN_CHANCE, UNEXPLAINED_ENERGY
@@ -44,7 +43,6 @@ REPEATS = -1
 
 
 class Feedback(Record):
-    output: Past
     sums: Correlator
     evidence: Evidence
     loop_lag: int
@@ -52,15 +50,13 @@ class Feedback(Record):
 
 
 @kernel
-def find_loop(feedback: Feedback, error: Floats, frames: Frames, out_row: int, far_newest: int) -> int:
+def find_loop(feedback: Feedback, error: Floats, output: Past) -> int:
     """Take in a hop. Return the lag of a loop that shows on it, REPEATS if a sound plainly repeats, or else zero."""
     evidence = feedback.evidence
-    feedback.output.newest = far_newest + 1  # in step with the estimator, which renews `error` on every second hop
-    history.store_played(feedback.output, frames, out_row)
     stride_hops = STRIDE_HOPS if peak_score(evidence) > SUSPECT_SCORE else CALM_STRIDE_HOPS
-    if far_newest % stride_hops or mean_power(error) < UNEXPLAINED_ENERGY:
+    if output.newest % stride_hops or mean_power(error) < UNEXPLAINED_ENERGY:
         return 0
-    correlate(feedback.sums, error, feedback.output, MEMORY, LONG_MIN_CHANCE, LONG_CLEAR_RATIO, evidence.scores)
+    correlate(feedback.sums, error, output, MEMORY, LONG_MIN_CHANCE, LONG_CLEAR_RATIO, evidence.scores)
     lag = MIN_LAG
     for candidate in range(MIN_LAG, SEARCH_LAGS // 2):
         if evidence.scores[candidate] > evidence.scores[lag]:

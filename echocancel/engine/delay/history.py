@@ -100,5 +100,5 @@ def mic_at(history: History, age: int, tile: int) -> Lanes:
 
 
 @kernel
-def far_at(history: History, age: int, tile: int) -> Lanes:
-    return get(history.far.frames, (history.far.newest + age) % FAR_HOPS, tile)
+def frame_at(past: Past, age: int, tile: int) -> Lanes:
+    return get(past.frames, (past.newest + age) % FAR_HOPS, tile)

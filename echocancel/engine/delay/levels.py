@@ -1,4 +1,4 @@
-"""The far end's level, as the delay controller needs it: is it playing, is it loud, and has it only now really begun?"""
+"""The far end's level, for the delay controller: is it playing, is it loud, and has it only now really begun?"""
 
 from ...compiled.jit import TINY, kernel
 from ...compiled.lanes import WIDTH, power, read, spread, total

@@ -19,7 +19,7 @@ from ...dsp.stft import HOPS_PER_S, OVERLAP, Frames, invert
 from ...samples import Floats
 from ..linear.interface import SLOTS
 from .estimate import SEARCH_LAGS, Match
-from .history import TILES, History, band_of, far_at, mic_at
+from .history import TILES, History, band_of, frame_at, mic_at
 
 WINDOW_S = 0.06  # of mic. Longer fits less by chance, and holds audio from before the change for longer.
 SAME_DELAY_S = 1 / 16000  # a fit this close to the old delay counts as being at it
@@ -99,7 +99,7 @@ def correlate_at(past: History, signature: Floats, frames: Frames, row: int, lag
     for tile in range(TILES):
         cross = pair(0, 0)
         for age in range(WINDOW_HOPS):
-            mic, echo = mic_at(past, age, tile), get(signature, tile) * far_at(past, age + lag, tile)
+            mic, echo = mic_at(past, age, tile), get(signature, tile) * frame_at(past.far, age + lag, tile)
             cross += mic * conj(echo)
             mic_energy += power(mic)
             echo_energy += power(echo)

@@ -1,6 +1,7 @@
 """How likely it is that what the filter leaves holds an echo from each lag.
 
-In: the short memory's and the envelopes' scores, and the delays at which an echo is expected. Out: a weight for each lag.
+In: the short memory's and the envelopes' scores, and the delays at which an echo is expected.
+Out: a weight for each lag.
 """
 
 import numpy as np

@@ -35,7 +35,7 @@ from ...filters.base import FilterState, SampleFilter, copy, dot, tick
 from ...filters.step_control import StepControl
 from ...limits import MAX_DRIFT
 from ...samples import Audio, Floats
-from ..delay.controller import LEAD_HOPS
+from ..delay.placing import LEAD_HOPS
 from .interface import SLOTS, Bands, DelayLines, Link, flow
 from .monitor import MAX_POWER_GAIN
 

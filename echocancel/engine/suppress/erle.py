@@ -1,9 +1,9 @@
 """The meters of echo return loss enhancement (ERLE) and of leaks. They are only reported, and change no output.
 
-In: the powers of the mic, the error and the output on each hop, the talk detector's presence, and the two reports.
+In: the powers of the mic, the noise and the output on each hop, the talk detector's presence, and the two reports.
 Out: the mic's energy over the output's, in the last few seconds of far-end single talk; and whether echo gets through.
 
-Echo gets through if what the filter leaves is plainly an echo, and the suppressor lets that pass.
+Echo gets through if the output matches the far end, and is loud enough to matter.
 """
 
 from ...compiled.jit import TINY, kernel
@@ -16,8 +16,8 @@ ENERGY_DECAY = 0.998  # per hop that counts (2.5 s)
 MAX_ERROR_OVER_MIC = 0.7  # a power ratio: a hop holds echo if the linear filter removes at least 1.5 dB
 
 POWER_RATE = 0.1  # per hop (50 ms)
-# The output of a leak is over all of these shares of power: of the error, of the mic, and of the room's noise.
-LEAK_OVER_ERROR, LEAK_OVER_MIC, LEAK_OVER_NOISE = 0.25, 0.01, 10
+# The output of a leak is over both of these shares of power: of the mic, and of the room's noise.
+LEAK_OVER_MIC, LEAK_OVER_NOISE = 0.01, 5
 LEAK_HOLD_S = 0.25  # which bridges the gaps between words
 LEAK_HOLD_HOPS = round(LEAK_HOLD_S * HOPS_PER_S)
 
@@ -26,20 +26,16 @@ class ErleMeter(Record):
     mic_energy: float
     out_energy: float
     mic_power: float
-    error_power: float
     out_power: float
     leak_hops: int  # that are left
 
 
 @kernel
-def watch_leaks(
-    meter: ErleMeter, mic_power: float, error_power: float, out_power: float, noise_power: float, delay: DelayReport
-) -> None:
+def watch_leaks(meter: ErleMeter, mic_power: float, out_power: float, noise_power: float, delay: DelayReport) -> None:
     meter.mic_power += POWER_RATE * (mic_power + TINY - meter.mic_power)
-    meter.error_power += POWER_RATE * (error_power + TINY - meter.error_power)
     meter.out_power += POWER_RATE * (out_power + TINY - meter.out_power)
-    floor = max(LEAK_OVER_ERROR * meter.error_power, LEAK_OVER_MIC * meter.mic_power, LEAK_OVER_NOISE * noise_power)
-    leaks = delay.error_has_echo and meter.out_power > floor
+    floor = max(LEAK_OVER_MIC * meter.mic_power, LEAK_OVER_NOISE * noise_power)
+    leaks = delay.output_has_echo and meter.out_power > floor
     meter.leak_hops = LEAK_HOLD_HOPS if leaks else max(meter.leak_hops - 1, 0)
 
 

@@ -63,17 +63,16 @@ def suppress(
         voice_activity = removes_echo * common.gains.voice_activity
         update_noise_and_talk(common, state.tiles, state.error_power, voice_activity, is_unmuted(frames.samples[MIC]))
     update_presence(common.talk)
-    mic_power = error_power = out_power = noise_power = spread(0)
+    mic_power = out_power = noise_power = spread(0)
     for t, tile in enumerate(state.tiles):
         mic, out = get(bands[t].mic), get(tile.error)
         if common.suppress and mic_is_on and (removes_echo or common.denoise):
             out = suppress_tile(common, tile, t, delay.has_echo and not common.spares_voice, state.phasor_table)
         write(frames.spectra, row, t * WIDTH, mic - out)
         mic_power += power(mic)
-        error_power += read(state.error_power, 0, (t + 1) * WIDTH)
         out_power += power(out)
         noise_power += get(tile.noise.power)
-    watch_leaks(common.erle, total(mic_power), total(error_power), total(out_power), total(noise_power), delay)
+    watch_leaks(common.erle, total(mic_power), total(out_power), total(noise_power), delay)
     update_erle(common.erle, total(mic_power), total(out_power), common.talk.presence, delay, monitor)
     return bool(removes_echo or common.denoise)
 
