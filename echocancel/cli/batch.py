@@ -5,13 +5,24 @@ from collections.abc import Mapping
 from contextlib import closing
 from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from ..errors import EchoCancelError
 from ..limits import MAX_WORKERS
-from .options import Denoise, FarChannels, FarTrack, FilterName, MicChannels, MicTrack, NoSuppress, Offset
+from .options import (
+    DelayHint,
+    Denoise,
+    FarChannels,
+    FarTrack,
+    FilterName,
+    MicChannels,
+    MicTrack,
+    NoSuppress,
+    Offset,
+    canceller_options,
+)
 from .terminal import say, say_table, tell
 
 if TYPE_CHECKING:
@@ -41,6 +52,7 @@ def batch(
     filter: FilterName = "subband",
     no_suppress: NoSuppress = False,
     denoise: Denoise = False,
+    delay_hint_ms: DelayHint = None,
     force: Annotated[bool, Option("--force", help="Replace outputs made from other inputs or settings.")] = False,
 ) -> None:
     """Remove the echo from many recordings. Run it again to go on where it stopped."""
@@ -56,7 +68,7 @@ def batch(
     if not plan.jobs:
         _name_unused(plan)
         raise EchoCancelError(f"{source} has no recordings, such as a_mic.wav with a_far.wav, or a session folder")
-    options: dict[str, Any] = {"filter": filter, "suppress": not no_suppress, "denoise": denoise}
+    options = canceller_options(filter, no_suppress, denoise, delay_hint_ms)
     if offset_s is not None:
         options["offset_s"] = offset_s
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from ..errors import EchoCancelError
-from .options import Denoise, FilterName, Force, NoSuppress
+from .options import DelayHint, Denoise, FilterName, Force, NoSuppress, canceller_options
 from .terminal import progress, say, say_table, tell
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ def measure(
     filter: FilterName = "subband",
     no_suppress: NoSuppress = False,
     denoise: Denoise = False,
+    delay_hint_ms: DelayHint = None,
     force: Force = False,
 ) -> None:
     """Measure how well echo was cancelled, and say why."""
@@ -36,8 +37,10 @@ def measure(
     files = {name: file for name, file in {"mic": mic, "far": far, "out": out}.items() if file}
     if bool(files) if sessions else not (mic and far):
         raise EchoCancelError("give either session folders, or --mic and --far")
-    if (sessions or out) and (filter != "subband" or no_suppress or denoise):
-        raise EchoCancelError("--filter, --no-suppress and --denoise apply only where there is no output yet")
+    if (sessions or out) and (filter != "subband" or no_suppress or denoise or delay_hint_ms is not None):
+        raise EchoCancelError(
+            "--filter, --no-suppress, --denoise and --delay-hint-ms apply only where there is no output yet"
+        )
     if plot and plot.suffix.lower() != ".png":
         raise EchoCancelError(f"cannot write {plot}: a plot's name must end in .png")
     jobs = [(str(folder), open_session(folder).tracks) for folder in sessions or ()]
@@ -51,7 +54,7 @@ def measure(
 
     from ..measure import measure_tracks
 
-    options = {"filter": filter, "suppress": not no_suppress, "denoise": denoise}
+    options = canceller_options(filter, no_suppress, denoise, delay_hint_ms)
     with progress("Measuring", len(jobs)) as advance:
         named = [(name, measure_tracks(tracks, advance, bool(sessions), **options)) for name, tracks in jobs]
     if as_json:

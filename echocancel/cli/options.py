@@ -1,9 +1,11 @@
 """Options that several commands share."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import BadParameter, Option
+
+from ..limits import MAX_DELAY_MS
 
 
 def _finite(seconds: float | None) -> float | None:
@@ -12,11 +14,27 @@ def _finite(seconds: float | None) -> float | None:
     return seconds
 
 
+def _possible_delay(delay_ms: float | None) -> float | None:
+    if delay_ms is not None and not 0 <= delay_ms <= MAX_DELAY_MS:
+        raise BadParameter(f"{delay_ms:g} is not from 0 to {MAX_DELAY_MS} ms")
+    return delay_ms
+
+
+def canceller_options(filter: str, no_suppress: bool, denoise: bool, delay_hint_ms: float | None) -> dict[str, Any]:
+    """The hint is left out unless given, since `batch` knows its earlier outputs by their options."""
+    hint = {} if delay_hint_ms is None else {"delay_hint_ms": delay_hint_ms}
+    return {"filter": filter, "suppress": not no_suppress, "denoise": denoise, **hint}
+
+
 FilterName = Annotated[
     str, Option("--filter", metavar="NAME", help="Such as rls-tot, tlms, or rls-tot:rank=4,memory=90.")
 ]
 NoSuppress = Annotated[bool, Option("--no-suppress", help="Give the linear output, with no suppressor.")]
 Denoise = Annotated[bool, Option("--denoise", help="Also remove background noise.")]
+DelayHint = Annotated[
+    float | None,
+    Option("--delay-hint-ms", metavar="MS", callback=_possible_delay, help="Where to look for the echo first."),
+]
 Force = Annotated[bool, Option("--force", help="Replace output that already exists.")]
 MicChannels = Annotated[
     list[int] | None, Option("--mic-channel", metavar="N", min=1, help="Use this channel of the mic. Repeatable.")

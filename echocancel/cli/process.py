@@ -7,7 +7,19 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from ..errors import EchoCancelError
-from .options import Denoise, FarChannels, FarTrack, FilterName, Force, MicChannels, MicTrack, NoSuppress, Offset
+from .options import (
+    DelayHint,
+    Denoise,
+    FarChannels,
+    FarTrack,
+    FilterName,
+    Force,
+    MicChannels,
+    MicTrack,
+    NoSuppress,
+    Offset,
+    canceller_options,
+)
 from .terminal import progress, say, tell
 
 if TYPE_CHECKING:
@@ -30,6 +42,7 @@ def process(
     filter: FilterName = "subband",
     no_suppress: NoSuppress = False,
     denoise: Denoise = False,
+    delay_hint_ms: DelayHint = None,
     force: Force = False,
 ) -> None:
     """Remove the echo from a recording."""
@@ -51,7 +64,7 @@ def process(
 
     from ..offline.files import FileCleaning
 
-    options = {"filter": filter, "suppress": not no_suppress, "denoise": denoise, "both_ways": both}
+    options = canceller_options(filter, no_suppress, denoise, delay_hint_ms) | {"both_ways": both}
     with progress("Cleaning", len(sides)) as advance:
         cleanings = [FileCleaning(own, other, advance, offset_s=lag_s, **options) for own, other, lag_s in sides]
         for output, part in zip(outputs, parts, strict=True):
