@@ -1,168 +1,435 @@
-"""The delay controller on its own: its kernels run as plain Python, on made-up reports."""
+"""The delay controller on its own: its kernels run as plain Python, on made-up evidence."""
 
 import pytest
 
 from echocancel.compiled.records import new_records
 from echocancel.dsp.stft import HOPS_PER_S
-from echocancel.engine.delay import controller
-from echocancel.engine.delay.controller import MOVE, RECALL, RESTART, Controller, Decision
-from echocancel.engine.delay.estimate import DelayEstimate
+from echocancel.engine.delay import controller, second_echo, states
+from echocancel.engine.delay.controller import ADD_SECOND, LEAD_HOPS, MOVE, RECALL, RESTART, Controller, Decision
+from echocancel.engine.delay.estimate import SUSPECT_SCORE, DelayEstimate
+from echocancel.engine.delay.states import ABSENT, ACQUIRING, LOST, TRACKING, UNDECIDED, UNPLACED
 from echocancel.engine.linear.interface import Link
 from echocancel.engine.reports import DelayReport, FilterReport
 
-HOP = 80
-# The error's share of the mic's power, and the overestimate.
-CANCELLING, REMOVING_A_LITTLE, REMOVING_NOTHING, LOST = (0.01, 0), (0.5, 0), (1, 0), (2, 0.8)
+HOP, LAG, OTHER_LAG = 80, 30, 90
+DELAY, OTHER_DELAY = (LAG - LEAD_HOPS) * HOP, (OTHER_LAG - LEAD_HOPS) * HOP
+ONSET_HOPS, STRIDE_HOPS, ONE_HOP_S = 17, 4, 1 / HOPS_PER_S
+SUSPECT = (SUSPECT_SCORE + 1) / 2
+# The error's share of the mic's power, the overestimate, and the echo estimate's share.
+CANCELLING, REMOVING_A_LITTLE, REMOVING_NOTHING = (0.01, 0, 1), (0.5, 0, 0.5), (1, 0, 0.2)
+MISSING, COLLAPSED = (2, 0.8, 1), (1, 0, 0)
 
 
 class Bench:
-    """Starts half a second after the far end, which has a power and a peak of 1, with no echo found."""
+    """Starts with the far end playing, at a power and a peak of 1, and with no echo found."""
 
-    def __init__(self):
+    def __init__(self, state=ABSENT, allows_second=True):
         kinds = Controller, Link, Decision, DelayReport
         self.state, self.link, self.decision, self.report = (new_records(kind)[0] for kind in kinds)
-        self.link.far_peak, self.matches = 1, 0
-        self.state.far_power = self.state.mean_far_power = self.state.initial_far_power = 1
-        self.state.filter_age_hops, self.state.hangover_hops = HOPS_PER_S // 2, HOPS_PER_S
+        self.link.far_peak, self.link.allows_second, self.matches = 1, allows_second, 0
+        far, self.belief = self.state.far, self.state.belief
+        far.power = far.mean_power = far.initial_power = 1
+        self.state.filter_age_hops = controller.STARTUP_HOPS
+        self.belief.state, self.belief.hangover_hops = state, HOPS_PER_S * (state != ABSENT)
 
-    def run(self, seconds, filter=REMOVING_NOTHING, peaks=None, repeats=4, far_power=1.0, match=(0, 0, 0)):
-        """Stop at the first action, and return it. `peaks` are scores by lag. `match` is a delay and two fits."""
+    def run(self, seconds, filter=REMOVING_NOTHING, *, repeats=99, far_power=1.0, match=(0, 0, 0), **peaks):
+        """Stop at the first action, and return it.
+
+        `long`, `short` and `envelope` are scores by lag. `match` is a delay, its fit, and the old delay's fit.
+        """
         estimate, monitor = new_records(DelayEstimate)[0], new_records(FilterReport)[0]
         monitor.mic_power, monitor.is_cancelling = 1, filter == CANCELLING
-        monitor.error_power, monitor.overestimate = filter
-        estimate.match_delay_samples, estimate.match_fit, estimate.old_delay_fit = match
-        if peaks:
-            estimate.scores[list(peaks)] = list(peaks.values())
-            estimate.peak_lag, estimate.peak_repeats = max(peaks, key=peaks.get), repeats
+        monitor.error_power, monitor.overestimate, monitor.echo_power = filter
+        estimate.match.delay_samples, estimate.match.fit, estimate.match.old_delay_fit = match
+        estimate.onset_hops = ONSET_HOPS
+        for name, scores in peaks.items():
+            evidence = estimate[name]
+            evidence.scores[list(scores)] = list(scores.values())
+            evidence.peak_lag, evidence.peak_repeats = max(scores, key=scores.get), repeats * (max(scores.values()) > 1)
         for hop in range(round(seconds * HOPS_PER_S)):
-            estimate.is_new = hop % 4 == 0
-            estimate.has_match = controller.observe(self.state, far_power, monitor, self.link)
-            self.matches += estimate.has_match
+            estimate.long.is_new = hop % STRIDE_HOPS == 0
+            estimate.short.is_new = estimate.envelope.is_new = hop % STRIDE_HOPS == 2
+            controller.carry_on(self.decision)
+            wants_match = controller.observe(self.state, far_power, estimate.short, monitor, self.link, self.decision)
+            estimate.match.is_new, self.matches = wants_match, self.matches + wants_match
             controller.decide(self.state, estimate, monitor, self.link, HOP, self.decision)
-            controller.publish(self.state, estimate, self.report)
+            controller.publish(self.state, estimate, self.link, self.report)
             self.is_settled = controller.is_settled(self.state, monitor)
             if self.decision.action != controller.CARRY_ON:
                 return self.decision.action
         return None
 
+    def break_loop(self, lag):
+        controller.carry_on(self.decision)
+        controller.break_loop(self.state, lag, 4 * HOP, self.link, HOP, self.decision)
+        return self.decision.action
 
-@pytest.fixture
-def locked():
-    """It has cancelled an echo at lag 30 for half a second."""
-    bench = Bench()
-    assert bench.run(0.1, peaks={30: 5}) == MOVE
-    assert bench.run(0.5, CANCELLING, {30: 5}) is None
+    def has_hangover(self, seconds):
+        return self.belief.hangover_hops == pytest.approx(seconds * HOPS_PER_S, abs=STRIDE_HOPS)
+
+
+def acquiring(**settings):
+    bench = Bench(**settings)
+    assert bench.run(0.1, short={LAG: 2}) == MOVE
     return bench
 
 
-@pytest.mark.parametrize(("lag", "delay_hops"), [(30, 26), (2, 0)])
-def test_the_first_repeated_peak_places_the_filter_just_ahead_of_it(lag, delay_hops):
-    bench = Bench()
-    assert bench.run(0.1, peaks={lag: 5}, repeats=3) is None
+def tracking(**settings):
+    """It has cancelled an echo at LAG for a little over half a second."""
+    bench = acquiring(**settings)
+    assert bench.run(0.6, CANCELLING, long={LAG: 5}) is None
+    assert bench.belief.state == TRACKING
+    return bench
+
+
+def with_second():
+    bench = tracking()
+    assert bench.run(0.1, short={OTHER_LAG: 2}) == ADD_SECOND
+    return bench
+
+
+@pytest.mark.parametrize("state", [ABSENT, UNDECIDED, UNPLACED])
+@pytest.mark.parametrize(
+    ("kind", "repeats", "signature", "hangover_s"),
+    [
+        ("short", 1, controller.SHORT_SIGNATURE, states.GLIMPSED_S),
+        ("long", controller.LONG_REPEATS, controller.LONG_SIGNATURE, states.SEEN_S),
+        ("envelope", controller.ENVELOPE_REPEATS, controller.LONG_SIGNATURE, states.GLIMPSED_S),
+    ],
+)
+def test_the_first_repeated_peak_places_the_filter_just_ahead_of_it(state, kind, repeats, signature, hangover_s):
+    bench = Bench(state)
+    assert bench.run(0.8, repeats=repeats - 1, **{kind: {LAG: 2}}) is None
     assert not bench.report.echo_found
-    assert bench.run(0.1, peaks={lag: 5}) == MOVE
-    assert (bench.link.delay, bench.link.peak_offset) == (delay_hops * HOP, (lag - delay_hops) * HOP)
-    assert bench.decision.replay_hops == 121  # all since the start
-    assert bench.decision.saves_signature
-    assert bench.report.echo_found
+    assert bench.run(0.1, repeats=repeats, **{kind: {LAG: 2}}) == MOVE
+    assert (bench.link.delay, bench.link.peak_offset) == (DELAY, LEAD_HOPS * HOP)
+    assert (bench.decision.signature, bench.decision.signature_lag) == (signature, LAG)
+    assert (bench.belief.state, bench.report.echo_found) == (ACQUIRING, True)
+    assert bench.has_hangover(hangover_s)
 
 
-@pytest.mark.parametrize("peaks", [{29: 5}, {32: 5}, {30: 5, 90: 6.4}])
-def test_the_filter_stays_for_a_peak_that_it_covers_or_that_is_little_higher(locked, peaks):
-    assert locked.run(0.2, CANCELLING, peaks) is None
-    assert locked.link.delay == 26 * HOP
-
-
-@pytest.mark.parametrize(("peaks", "lag"), [({28: 5}, 28), ({33: 5}, 33), ({30: 5, 90: 6.6}, 90)])
-def test_the_filter_moves_to_a_clearly_higher_peak_elsewhere(locked, peaks, lag):
-    assert locked.run(0.2, CANCELLING, peaks) == MOVE
-    assert locked.link.delay == (lag - 4) * HOP
-
-
-@pytest.mark.parametrize(("lost_s", "replay_hops"), [(0.05, 160), (0.15, 40), (0.4, 81), (2, 160)])
-def test_a_moved_filter_replays_only_what_came_after_the_echo_was_lost(locked, lost_s, replay_hops):
-    locked.run(lost_s)
-    assert locked.run(0.1, peaks={90: 5}) == MOVE
-    assert locked.decision.replay_hops == replay_hops
-
-
-def test_a_jump_is_followed_to_the_sample_with_the_old_path(locked):
-    assert locked.run(0.015, LOST, match=(30 * HOP + 123, 0.8, 0.1)) == RECALL
-    assert locked.link.delay == 26 * HOP + 123
-    assert not locked.report.is_reacquiring
-
-
-@pytest.mark.parametrize("fits", [(0.45, 0), (0.8, 0.65)], ids=["weak", "little better than the old delay"])
-def test_a_poor_match_is_refused_until_reacquisition_ends(locked, fits):
-    assert locked.run(0.5, LOST, match=(999, *fits)) is None
-    assert locked.report.is_reacquiring
-    assert locked.run(0.5, LOST, match=(999, *fits)) is None
-    assert not locked.report.is_reacquiring
-    assert (locked.matches, locked.link.delay) == (40, 26 * HOP)
-
-
-def test_double_talk_starts_no_reacquisition(locked):
-    assert locked.run(1, REMOVING_NOTHING, match=(999, 1, 0)) is None
-    assert locked.matches == 0
-
-
-def test_on_headphones_the_echo_is_given_up_after_ten_seconds_of_far_end(locked):
-    locked.run(9.5)
-    locked.run(2, far_power=0)  # a pause does not count
-    assert (locked.report.expects_echo, locked.report.echo_found) == (True, True)
-    locked.run(0.5)
-    assert (locked.report.expects_echo, locked.report.echo_found, locked.report.proven_s) == (False, False, 0)
-
-
-@pytest.mark.parametrize(("filter", "expects_echo"), [(REMOVING_A_LITTLE, True), (REMOVING_NOTHING, False)])
-def test_an_echo_with_no_peak_is_expected_only_while_the_filter_removes_some(filter, expects_echo):
+def test_a_peak_near_zero_gives_no_bulk_delay():
     bench = Bench()
-    bench.run(2, filter)
-    assert (bench.report.expects_echo, bench.report.echo_found) == (expects_echo, False)
+    assert bench.run(0.1, long={2: 5}) == MOVE
+    assert (bench.link.delay, bench.link.peak_offset) == (0, 2 * HOP)
+    assert bench.run(0.2, CANCELLING, long={2: 5}) is None
+
+
+def test_a_new_echo_is_learned_only_from_its_onset():
+    assert acquiring().decision.replay_hops == ONSET_HOPS
+
+
+def test_a_glimpse_that_nothing_confirms_is_soon_given_up():
+    bench = acquiring()
+    bench.run(states.GLIMPSED_S - 0.05)
+    assert bench.report.has_echo
+    bench.run(0.1)
+    assert (bench.belief.state, bench.report.expects_echo, bench.report.has_echo) == (ABSENT, False, False)
+
+
+@pytest.mark.parametrize(
+    ("filter", "peaks", "state", "hangover_s"),
+    [
+        (REMOVING_NOTHING, {"envelope": {OTHER_LAG: 2}}, ACQUIRING, states.GLIMPSED_S),
+        (REMOVING_NOTHING, {"long": {LAG: 2}}, ACQUIRING, states.SEEN_S),
+        (REMOVING_NOTHING, {"long": {LAG: SUSPECT}}, ACQUIRING, states.CONFIRMED_S),
+        (REMOVING_NOTHING, {"envelope": {LAG: SUSPECT}}, ACQUIRING, states.CONFIRMED_S),
+        (REMOVING_A_LITTLE, {}, ACQUIRING, states.CONFIRMED_S),
+        (CANCELLING, {}, TRACKING, states.CONFIRMED_S),
+        (REMOVING_NOTHING, {"long": {OTHER_LAG: SUSPECT}}, ABSENT, 0),
+        ((0.5, 0.5, 1), {}, ABSENT, 0),
+    ],
+)
+def test_each_kind_of_evidence_renews_its_own_hangover(filter, peaks, state, hangover_s):
+    bench = acquiring()
+    assert bench.run(0.3, (0.8, 0, 0.2), short={LAG: 2}) is None  # which carries it through the filter's startup
+    assert bench.run(0.8, filter, **peaks) is None
+    assert bench.belief.state == state
+    assert bench.has_hangover(hangover_s)
+
+
+@pytest.mark.parametrize(("filter", "state"), [(CANCELLING, UNPLACED), (REMOVING_A_LITTLE, ABSENT)])
+def test_an_echo_with_no_peak_is_believed_only_once_the_filter_plainly_removes_it(filter, state):
+    bench = Bench()
+    bench.run(controller.PLAINLY_REMOVING_S, filter)
+    assert bench.belief.state == ABSENT
+    bench.run(0.02, filter)
+    assert (bench.belief.state, bench.report.has_echo, bench.report.echo_found) == (state, state == UNPLACED, False)
+
+
+@pytest.mark.parametrize("peaks", [{LAG - 1: 5}, {LAG + 2: 5}, {LAG: 5, OTHER_LAG: 4.9 * controller.MOVE_SCORE_RATIO}])
+def test_the_filter_stays_for_a_peak_that_it_covers_or_that_is_little_higher(peaks):
+    bench = tracking(allows_second=False)
+    assert bench.run(0.2, CANCELLING, long=peaks) is None
+    assert bench.link.delay == DELAY
+
+
+@pytest.mark.parametrize("lag", [LAG - 2, LAG + 3, OTHER_LAG])
+def test_the_filter_moves_to_a_clearly_higher_peak_elsewhere(lag):
+    bench = tracking(allows_second=False)
+    assert bench.run(0.2, CANCELLING, long={LAG: 5, lag: 5.1 * controller.MOVE_SCORE_RATIO}) == MOVE
+    assert (bench.link.delay, bench.belief.state) == ((lag - LEAD_HOPS) * HOP, ACQUIRING)
+
+
+@pytest.mark.parametrize(
+    ("lost_s", "replay_hops"),
+    [
+        (0.05, controller.MAX_REPLAY_HOPS),
+        (0.15, controller.MIN_REPLAY_HOPS),
+        (0.4, 81),
+        (2, controller.MAX_REPLAY_HOPS),
+    ],
+)
+def test_a_moved_filter_replays_only_what_came_after_the_echo_was_lost(lost_s, replay_hops):
+    bench = tracking(allows_second=False)
+    bench.run(0.5, CANCELLING)
+    bench.run(lost_s)
+    assert bench.run(0.1, long={OTHER_LAG: 5}) == MOVE
+    assert bench.decision.replay_hops == replay_hops
+
+
+def test_an_estimate_that_stops_fitting_is_a_loss_and_voids_the_long_memory():
+    bench = tracking()
+    assert bench.run(ONE_HOP_S, MISSING, long={LAG: 5}) is None
+    assert (bench.belief.state, bench.decision.forgets_long) == (LOST, True)
+    assert (bench.report.is_lost, bench.report.is_reacquiring, bench.report.has_echo) == (True, True, True)
+    assert not controller.trusts_filter(bench.state)
+    bench.run(states.LOST_S - 0.05, MISSING)
+    assert bench.belief.state == LOST
+    bench.run(0.1, MISSING)
+    assert bench.belief.state == ABSENT
+
+
+@pytest.mark.parametrize(
+    ("filter", "peaks", "action", "state"),
+    [
+        (CANCELLING, {}, None, TRACKING),
+        (MISSING, {"long": {LAG: 5}}, None, ACQUIRING),
+        (MISSING, {"long": {OTHER_LAG: 5}}, MOVE, ACQUIRING),
+        (MISSING, {"short": {OTHER_LAG: 2}}, MOVE, ACQUIRING),
+        (COLLAPSED, {"short": {LAG: 2}}, MOVE, ACQUIRING),
+        (MISSING, {"short": {LAG: 2}}, None, LOST),
+    ],
+)
+def test_a_lost_echo_is_found_again(filter, peaks, action, state):
+    bench = tracking()
+    bench.run(0.1, MISSING)
+    assert bench.run(0.04, filter, **peaks) == action
+    assert bench.belief.state == state
+
+
+def test_a_jump_is_followed_to_the_sample_with_the_old_path():
+    bench = tracking()
+    assert bench.run(0.015, MISSING, match=(OTHER_DELAY + 123, 0.8, 0.1)) == RECALL
+    assert (bench.link.delay, bench.belief.state, bench.decision.forgets_long) == (OTHER_DELAY + 123, TRACKING, True)
+    assert not bench.report.is_reacquiring
+
+
+@pytest.mark.parametrize(
+    "fits",
+    [(controller.MIN_MATCH_FIT - 0.05, 0), (0.8, 0.85 - controller.MATCH_FIT_MARGIN)],
+    ids=["weak", "little better than the old delay"],
+)
+def test_a_poor_match_is_refused_until_reacquisition_ends(fits):
+    bench = tracking()
+    bench.matches = 0
+    assert bench.run(controller.REACQUISITION_S, MISSING, match=(999, *fits)) is None
+    assert bench.report.is_reacquiring
+    assert bench.run(0.2, MISSING, match=(999, *fits)) is None
+    assert not bench.report.is_reacquiring
+    assert (bench.matches, bench.link.delay) == (controller.REACQUISITION_HOPS // controller.MATCH_INTERVAL_HOPS, DELAY)
+
+
+def test_a_path_that_has_collapsed_is_recalled_at_its_own_delay():
+    bench = tracking()
+    bench.run(ONE_HOP_S, MISSING)
+    assert bench.run(0.05, COLLAPSED, match=(DELAY, 0.8, 0.8)) == RECALL
+
+
+@pytest.mark.parametrize(("score", "action"), [(SUSPECT, RECALL), (SUSPECT_SCORE - 0.05, None)])
+def test_with_no_echo_a_suspect_score_is_enough_to_try_the_remembered_paths(score, action):
+    assert Bench().run(0.1, short={LAG: score}, match=(DELAY, 0.8, 0)) == action
+
+
+def test_double_talk_starts_no_reacquisition():
+    bench = tracking()
+    assert bench.run(1, short={LAG: SUSPECT}, match=(999, 1, 0)) is None
+    assert bench.belief.state == TRACKING
+
+
+def test_a_path_is_kept_only_during_unbroken_cancelling():
+    def keeps(filter, hops):
+        return [hop for hop in range(1, hops + 1) if not bench.run(ONE_HOP_S, filter) and bench.decision.keeps_path]
+
+    bench, first, period = acquiring(), controller.KEEP_AFTER_HOPS, controller.KEEP_PERIOD_HOPS
+    assert keeps(CANCELLING, first - 1) == keeps(REMOVING_A_LITTLE, period) == []
+    assert keeps(CANCELLING, 2 * period) == [first, first + period]
+
+
+@pytest.mark.parametrize(("filter", "is_renewed"), [(CANCELLING, True), (REMOVING_A_LITTLE, False)])
+def test_the_signature_is_renewed_only_while_cancelling(filter, is_renewed):
+    bench = tracking()
+    bench.run(ONE_HOP_S, filter, long={LAG + 1: 5})
+    assert (
+        bench.decision.signature == controller.LONG_SIGNATURE and bench.decision.signature_lag == LAG + 1
+    ) == is_renewed
+
+
+def test_an_echo_that_was_seen_is_given_up_after_its_hangover_of_far_end():
+    bench = tracking()
+    bench.run(states.SEEN_S - 0.5)
+    bench.run(2, far_power=0)  # a pause does not count
+    assert (bench.report.expects_echo, bench.report.echo_found) == (True, True)
+    bench.run(0.6)
+    assert (bench.report.expects_echo, bench.report.echo_found, bench.state.proven_hops) == (False, False, 0)
 
 
 def test_an_echo_that_the_caller_announces_is_expected_at_once_and_for_long():
     bench = Bench()
-    bench.run(1.1)
     controller.expect_echo(bench.state, bench.report)
-    assert bench.report.expects_echo
-    bench.run(2)
+    assert (bench.report.expects_echo, bench.report.has_echo) == (True, True)
+    bench.run(states.SEEN_S - 0.1)
+    assert bench.belief.state == UNPLACED
+
+
+@pytest.mark.xfail(strict=True, reason="the far end's beginning wipes the announcement")
+def test_an_echo_that_is_announced_before_the_far_end_begins_is_still_expected():
+    bench = Bench()
+    controller.expect_echo(bench.state, bench.report)
+    assert bench.run(0.01, far_power=1000) == RESTART
+    bench.run(states.LONGEST_DELAY_S + 1, far_power=1000)
     assert bench.report.expects_echo
 
 
 def test_the_filter_starts_again_when_the_far_end_really_begins():
     bench = Bench()
-    assert bench.run(0.1, peaks={30: 5}) == MOVE
+    assert bench.run(1, long={LAG: 5}) == MOVE
     assert bench.run(0.2, far_power=25) is None
     assert bench.run(0.01, far_power=1000) == RESTART
-    assert (bench.decision.replay_hops, bench.report.filter_age_s, bench.report.echo_found) == (0, 0, False)
-    assert bench.run(1, far_power=1000) is None
+    assert (bench.decision.replay_hops, bench.report.filter_age_s, bench.belief.state) == (0, 0, UNDECIDED)
+    assert (bench.report.expects_echo, bench.report.has_echo, bench.report.echo_found) == (True, False, False)
+    assert bench.run(states.LONGEST_DELAY_S, far_power=1000) is None
+    assert bench.belief.state == ABSENT
 
 
-def test_a_proven_filter_is_kept_when_the_far_end_gets_louder(locked):
-    assert locked.run(0.1, far_power=1000) is None
+def test_a_proven_filter_is_kept_when_the_far_end_gets_louder():
+    assert tracking().run(0.1, far_power=1000) is None
 
 
-def test_a_stuck_filter_starts_again_after_three_seconds(locked):
-    assert locked.run(2.9, peaks={30: 5}) is None
-    assert locked.run(0.2, peaks={30: 5}) == MOVE
-    assert locked.link.delay == 26 * HOP
+@pytest.mark.parametrize(
+    ("kind", "estimates"), [("long", controller.STUCK_LONG_ESTIMATES), ("short", controller.STUCK_SHORT_ESTIMATES)]
+)
+def test_a_stuck_filter_starts_again(kind, estimates):
+    bench = tracking()
+    assert bench.run(estimates * STRIDE_HOPS * ONE_HOP_S, **{kind: {LAG: 5}}) is None
+    assert bench.run(STRIDE_HOPS * ONE_HOP_S, **{kind: {LAG: 5}}) == MOVE
+    assert bench.link.delay == DELAY
 
 
 @pytest.mark.parametrize(("filter", "far_power"), [(REMOVING_A_LITTLE, 1), (REMOVING_NOTHING, 1e-4)])
-def test_a_filter_is_not_stuck_if_it_removes_some_echo_or_the_far_end_is_faint(locked, filter, far_power):
-    assert locked.run(3.5, filter, {30: 5}, far_power=far_power) is None
+def test_a_filter_is_not_stuck_if_it_removes_some_echo_or_the_far_end_is_faint(filter, far_power):
+    seconds = 1.2 * controller.STUCK_LONG_ESTIMATES * STRIDE_HOPS * ONE_HOP_S
+    assert tracking().run(seconds, filter, long={LAG: 5}, far_power=far_power) is None
 
 
-def test_a_filter_is_settled_after_a_second_of_cancelling_until_it_loses_the_echo(locked):
-    assert not locked.is_settled
-    locked.run(0.6, CANCELLING)
-    assert locked.is_settled
-    locked.run(0.005, LOST)
-    assert not locked.is_settled
+def test_a_filter_is_settled_after_a_spell_of_cancelling_until_it_loses_the_echo():
+    bench = acquiring()
+    bench.run(controller.SETTLED_S, CANCELLING)
+    assert not bench.is_settled
+    bench.run(0.05, CANCELLING)
+    assert bench.is_settled
+    bench.run(ONE_HOP_S, MISSING)
+    assert not bench.is_settled
 
 
-@pytest.mark.parametrize(("samples", "delay"), [(100, 26 * HOP + 100), (-9999, 0)])
-def test_a_known_shift_moves_the_delay_but_not_below_zero(locked, samples, delay):
-    controller.shift_delay(locked.link, samples)
-    assert locked.link.delay == delay
+@pytest.mark.parametrize("peaks", [{"short": {OTHER_LAG: 2}}, {"long": {LAG: 2, OTHER_LAG: 5}}], ids=["short", "long"])
+def test_an_echo_out_of_reach_gets_the_second_path_and_the_first_stays(peaks):
+    bench = tracking()
+    assert bench.run(0.1, **peaks) == ADD_SECOND
+    assert (bench.link.delay, bench.link.second_delay, bench.belief.state) == (DELAY, OTHER_DELAY, TRACKING)
+    assert (bench.report.has_second, bench.link.second_is_new, bench.link.second_is_loop) == (True, True, False)
+
+
+def test_no_second_path_starts_within_reach_or_for_a_young_filter_or_where_there_is_none():
+    young = acquiring()
+    assert young.run(controller.YOUNG_S - 0.05, CANCELLING, short={OTHER_LAG: 2}) is None
+    assert tracking().run(0.3, REMOVING_A_LITTLE, short={LAG + 10: 2}) is None
+    assert tracking(allows_second=False).run(0.3, REMOVING_A_LITTLE, short={OTHER_LAG: 2}) is None
+
+
+@pytest.mark.parametrize(("helps", "lasts_s"), [(False, second_echo.TRIAL_S), (True, second_echo.HANGOVER_S)])
+def test_the_second_path_stops_unless_it_helps(helps, lasts_s):
+    bench = with_second()
+    bench.link.second_error_share = 0.1 if helps else 1
+    bench.run(ONE_HOP_S, CANCELLING)
+    bench.link.second_error_share = 1
+    bench.run(lasts_s - 0.05, CANCELLING)
+    assert bench.report.has_second
+    bench.run(0.1, CANCELLING)
+    assert not bench.report.has_second
+
+
+def test_a_second_path_is_started_again_only_once_it_is_stale():
+    bench = with_second()
+    assert bench.run(second_echo.STALE_S - 0.05, short={OTHER_LAG: 2}) is None
+    assert bench.run(0.1, short={OTHER_LAG: 2}) == ADD_SECOND
+
+
+@pytest.mark.parametrize(("delay", "has_second"), [(OTHER_DELAY, False), (DELAY + 123, True)])
+def test_the_second_path_gives_way_if_the_first_comes_to_its_echo(delay, has_second):
+    bench = with_second()
+    assert bench.run(0.015, MISSING, match=(delay, 0.9, 0)) == RECALL
+    assert bench.report.has_second == has_second
+
+
+def test_a_loop_takes_the_second_path_from_an_echo_and_keeps_it():
+    bench = with_second()
+    assert bench.break_loop(50) == ADD_SECOND
+    assert (bench.link.second_is_loop, bench.link.second_delay) == (True, (50 - LEAD_HOPS - 4) * HOP)
+    assert bench.run(1, REMOVING_A_LITTLE, short={OTHER_LAG: 2}) is None
+    assert bench.break_loop(50) == controller.CARRY_ON
+    second_echo.stop_loop(bench.link)
+    assert (bench.link.has_second, bench.link.second_is_loop) == (False, False)
+
+
+def test_stopping_a_loop_spares_a_second_echo():
+    bench = with_second()
+    second_echo.stop_loop(bench.link)
+    assert bench.link.has_second
+
+
+@pytest.mark.parametrize(("share", "state"), [(0.1, UNPLACED), (1, ABSENT)])
+def test_a_loop_needs_no_echo_and_counts_as_one_while_its_path_helps(share, state):
+    bench = Bench()
+    bench.break_loop(50)
+    assert bench.belief.state == UNPLACED
+    bench.link.second_error_share = share
+    bench.run(states.SEEN_S + 0.5)
+    assert (bench.belief.state, bench.report.has_second) == (state, True)
+
+
+def test_a_filter_with_no_second_path_cannot_break_a_loop():
+    assert Bench(allows_second=False).break_loop(50) == controller.CARRY_ON
+
+
+@pytest.mark.parametrize(
+    ("short", "envelope", "has_echo"), [(1.1, 0, True), (SUSPECT, 1.1, True), (SUSPECT, 0.9, False), (0.5, 2, False)]
+)
+def test_the_error_plainly_holds_an_echo_only_if_its_waveform_shows_one(short, envelope, has_echo):
+    bench = tracking()
+    bench.run(0.02, REMOVING_A_LITTLE, short={LAG: short}, envelope={LAG: envelope})
+    assert bench.report.error_has_echo == has_echo
+
+
+@pytest.mark.parametrize(("samples", "delays"), [(100, (DELAY + 100, OTHER_DELAY + 100)), (-9999, (0, 0))])
+def test_a_known_shift_moves_the_delays_but_not_below_zero(samples, delays):
+    link = with_second().link
+    controller.shift_delay(link, samples)
+    assert (link.delay, link.second_delay) == delays
+
+
+def test_a_shift_of_the_far_end_leaves_a_loop_where_it_is():
+    link = with_second().link
+    link.second_is_loop = True
+    controller.shift_delay(link, 100)
+    assert link.second_delay == OTHER_DELAY

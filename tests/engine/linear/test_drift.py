@@ -12,9 +12,8 @@ from echocancel.dsp.stft import OVERLAP, SPEECH_TILES
 from echocancel.engine.linear import per_sample
 from echocancel.engine.linear.interface import Bands, Link
 from echocancel.engine.linear.subband import drift, shared
-from echocancel.engine.linear.subband.filter import new_subband
 from echocancel.engine.linear.subband.kalman import HEAD_LAGS
-from echocancel.engine.linear.subband.state import VOICE_TILES
+from echocancel.engine.linear.subband.state import VOICE_TILES, new_subband
 from echocancel.limits import MAX_DRIFT
 
 NEWEST = 50  # so that the lags wrap round the ring
@@ -47,7 +46,7 @@ def random_subband(hop, delay, step):
 
 
 def follow(filter, link):
-    compiled(drift.follow_drift)(filter.common[0], filter.tiles, filter.sides, link)
+    link.delay = compiled(drift.follow_drift)(filter.common[0], filter.tiles, filter.sides, link.delay)
 
 
 def estimates(filter):

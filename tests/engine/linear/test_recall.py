@@ -1,44 +1,62 @@
-"""A recall brings back the kept path, but never one from before a restart."""
+"""Each slot brings back the path that was kept in it, whatever the filter has done since."""
 
 import numba
 import numpy as np
+from helpers import as_field, gaussian
+from numpy.testing import assert_allclose, assert_array_equal
 
+from echocancel.compiled.lanes import WIDTH
 from echocancel.engine.linear import interface
+from echocancel.engine.linear.interface import SLOTS
 from echocancel.engine.linear.per_sample import new_sampled
-from echocancel.engine.linear.subband.filter import new_subband
+from echocancel.engine.linear.subband import kalman, shared, slots
+from echocancel.engine.linear.subband.filter import MAIN_PRIOR
+from echocancel.engine.linear.subband.pair import new_pair
 from echocancel.filters import Nlms
 
-restart, recall = (
-    numba.njit(lambda filter: interface.restart(filter)),
-    numba.njit(lambda filter: interface.recall(filter)),
-)
+restart = numba.njit(lambda filter: interface.restart(filter))
+keep = numba.njit(lambda filter, slot: interface.keep(filter, slot))
+recall = numba.njit(lambda filter, slot: interface.recall(filter, slot))
 
 
-def test_the_subband_filter_recalls_nothing_from_before_a_restart():
-    filter = new_subband(40, True, True)
-    common = filter.common[0]
-    common.kept_shift_steps = common.kept_shared[:] = 0.25
-    for tile, side in zip(filter.tiles, filter.sides, strict=True):
-        tile.kept_taps[: tile.lags] = side.kept_taps[: tile.lags] = 0.25
-
-    def values():
-        paths = [path for tile in filter.tiles for path in (tile.main, tile.shadow)]
-        taps = [path.taps[:16].ravel() for path in paths + [side.path for side in filter.sides]]
-        return set(np.concatenate([*taps, common.shared.value, [common.shift_steps]]))
-
-    recall(filter)
-    assert values() == {0.25}
-    restart(filter)
-    recall(filter)
-    assert values() == {0}
+def taps(lags, *seed):
+    return as_field(gaussian(lags, WIDTH, seed=seed))
 
 
-def test_a_per_sample_filter_recalls_nothing_from_before_a_restart():
+def test_the_subband_filter_recalls_each_path_and_is_a_little_unsure_of_it():
+    pair = new_pair(40, True, True)
+    common, parts = pair.first.common[0], list(enumerate(zip(pair.first.tiles, pair.first.sides, strict=True)))
+    pair.second.tiles["main"]["taps"] = 0.5
+    for slot in range(SLOTS):
+        common.shift_steps = common.coupling = common.mean_energy = common.shared.value[:] = slot + 2
+        for t, (tile, side) in parts:
+            tile.main.taps[: tile.lags], side.path.taps[: tile.lags] = (taps(tile.lags, slot, t, i) for i in range(2))
+        keep(pair, slot)
+        restart(pair)
+        assert not pair.first.tiles["main"]["taps"].any()
+    for slot in range(SLOTS):
+        recall(pair, slot)
+        assert {common.shift_steps, common.coupling, common.mean_energy, *common.shared.value} == {slot + 2}
+        assert common.shared.covariance[shared.DELAY, shared.DELAY] == slots.RECALL_VARIANCE
+        for t, (tile, side) in parts:
+            variance = slots.RECALL_PRIOR_SHARE * (slot + 2) * MAIN_PRIOR * kalman.POWER_PROFILE[: tile.lags]
+            for path, i in (tile.main, 0), (tile.shadow, 0), (side.path, 1):
+                assert_array_equal(path.taps[: tile.lags], taps(tile.lags, slot, t, i))
+            for path in tile.main, side.path:
+                assert_allclose(path.variance[: tile.lags, 0], variance, rtol=1e-5)
+    assert np.all(pair.second.tiles["main"]["taps"] == 0.5)
+
+
+def test_a_per_sample_filter_recalls_each_path_with_its_place_and_drift():
     filter = new_sampled(40, 100, Nlms(32))
-    filter.state.taps[:] = 0.25
-    filter.blocks[1], filter.state.taps[:] = filter.block, 0.5
-    recall(filter)
-    assert set(filter.state.taps) == {0.25}
-    restart(filter)
-    recall(filter)
-    assert set(filter.state.taps) == {0}
+    adapter = filter.adapter[0]
+    for slot in range(SLOTS):
+        filter.state.taps[:] = adapter.extra_delay = adapter.drift = adapter.age_hops = slot + 2
+        adapter.uses_side = slot == 1
+        keep(filter, slot)
+        restart(filter)
+        assert {*filter.state.taps, adapter.drift, adapter.age_hops} == {0}
+    for slot in range(SLOTS):
+        recall(filter, slot)
+        assert {*filter.state.taps, adapter.extra_delay, adapter.drift, adapter.age_hops} == {slot + 2}
+        assert adapter.uses_side == (slot == 1)

@@ -11,7 +11,9 @@ from echocancel.compiled.lanes import get, put, spread
 from echocancel.compiled.records import new_records, zeros
 from echocancel.dsp import stft
 from echocancel.engine.linear.interface import Bands
-from echocancel.engine.suppress import comfort_noise, features, gains, network
+from echocancel.engine.reports import DelayReport
+from echocancel.engine.suppress import comfort_noise, features, gains, network, unlocked
+from echocancel.engine.suppress.bands import BAND_OF_BIN
 
 
 @pytest.fixture(scope="module")
@@ -90,9 +92,9 @@ def numpy_features(steps):
     """The base-2 logarithms of the features, as [feature, band]."""
 
     def by_band(powers):
-        return np.bincount(features.BAND_OF_BIN, powers)
+        return np.bincount(BAND_OF_BIN, powers)
 
-    tail = cross = echo_power = mean = floor = leakage = 0
+    tail = cross = echo_power = mean = floor = leakage = held = played = mean_played = coupling = 0
     for step, (mic, error, steady, far, *roots) in enumerate(steps, 1):
         residual, clipped, path, last_lag = np.abs(roots) ** 2
         logs = np.log(np.mean(np.abs([mic, far]) ** 2, axis=1))
@@ -108,6 +110,11 @@ def numpy_features(steps):
         floor = mean if step < 4 else np.minimum(1.02 * floor, mean)
         leaking = by_band(abs(echo) ** 2 + 0.5 * echo_power)
         leakage += 0.04 * (np.log2(power / leaking) - leakage).clip(-4, 0.7) * leaking / (leaking + 30 * floor)
+        played = np.maximum(by_band(abs(far) ** 2), unlocked.ROOM_DECAY * played)  # all the weight is on lag 0
+        mean_played += unlocked.MEAN_RATE * (played - mean_played)
+        change = (np.log2(power / played) - coupling).clip(-unlocked.MAX_FALL, unlocked.MAX_RISE)
+        coupling += unlocked.COUPLING_RATE * change * played / (played + unlocked.QUIET_SHARE * mean_played)
+        held *= features.HELD_ECHO_DECAY
         over_error = abs(mic) ** 2, abs(steady) ** 2, abs(echo) ** 2, residual + clipped, path + 0.1 * tail, coherent
         ratios = [
             100 * power / np.exp(levels[0]),
@@ -117,33 +124,41 @@ def numpy_features(steps):
             power / floor + 1e-2,
             power / (last_mean + 1e-3 * power),
             power / np.convolve(power, [0.25, 0.25, 0, 0.25, 0.25], "same"),
+            (2**coupling * played / power).clip(2**-12, 2**12),
+            held / power + 1e-3,
         ]
+        held = np.maximum(held, by_band(abs(echo) ** 2))
         yield np.log2(np.minimum(ratios, 1e6))
 
 
 def test_the_features_are_log_ratios_of_band_powers():
     state, bands, frames = new_records(features.Features), new_records(Bands, 10), stft.new_frames(80)
+    delay = new_records(DelayReport)[0]
+    delay.lag_weights[0] = 1
     steps = gaussian(60, 8, 160) * np.exp(0.7 * gaussian(60, 8, 1, seed=1).real)
     steps[30:, [0, 3]] *= 10  # the echo rises over the floor, so that the levels and the leakage move
     wanted = np.array(list(numpy_features(steps)))
     assert wanted.std(axis=(0, 2)).min() > 1
     for spectra, logs in zip(steps.reshape(-1, 8, 10, 16), wanted, strict=True):
         bands["mic"], bands["error"], bands["steady_error"] = as_field(spectra[:3])
-        frames.spectra[stft.FAR, :160] = spectra[3].ravel()
+        frames.spectra[[stft.FAR, stft.FAR_NOW], :160] = spectra[3].ravel()
         for name, roots in zip(("residual_echo", "clipped", "path_echo", "tail_echo"), spectra[4:], strict=True):
             bands[f"{name}_power"] = abs(roots) ** 2
-        compiled(features.update_band_features)(state[0], bands, frames)
-        assert_allclose(6 * state[0].inputs[:-1].reshape(-1, 96), logs, atol=0.07)  # the kernel's log2 is rough
+        compiled(features.store_far_end)(state[0], len(bands), frames)
+        compiled(features.update_band_features)(state[0], bands, frames, delay)
+        errors = abs(6 * state[0].inputs[:-1].reshape(-1, 96) - logs).max(axis=1)
+        assert errors[features.UNLOCKED_POWER] < 0.15  # the kernel's log2 is rough, and this takes two
+        assert np.delete(errors, features.UNLOCKED_POWER).max() < 0.07
 
 
 @pytest.mark.parametrize("loud_where_kept", [False, True])
 def test_each_bin_gets_the_cube_of_its_bands_output(loud_where_kept):
     state, outputs = new_records(gains.Gains), np.random.default_rng(0).random((3, 96), np.float32)
     powers = (outputs[0] * outputs[1]) ** (1 if loud_where_kept else -1)
-    bin_powers = powers[features.BAND_OF_BIN].reshape(-1, 16)
+    bin_powers = powers[BAND_OF_BIN].reshape(-1, 16)
     compiled(gains.update_gains)(state[0], outputs.reshape(3, -1, 16), bin_powers)
     bins = state[0].bins.reshape(3, -1)
-    assert_allclose(bins[:, :160], outputs[:, features.BAND_OF_BIN] ** np.array([[3], [3], [1]]), rtol=1e-5)
+    assert_allclose(bins[:, :160], outputs[:, BAND_OF_BIN] ** np.array([[3], [3], [1]]), rtol=1e-5)
     top = outputs[:2, -16:] ** 3
     mean, weighted_mean = top.mean(axis=1), np.average(top, axis=1, weights=powers[-16:])
     assert (abs(mean - weighted_mean) > 0.05).all()
@@ -154,7 +169,7 @@ def test_comfort_noise_replaces_what_the_gain_removes():
     @numba.njit
     def run(tile, signals, gain, out):
         error, phasors = get(signals, 0), get(signals, 1)
-        put(out, comfort_noise.apply_gain_with_comfort_noise(tile[0], error, get(gain), spread(1.5), 1.1, phasors))
+        put(out, comfort_noise.apply_gain_with_comfort_noise(tile[0], error, get(gain), spread(1.5), phasors))
 
     tile, out, gain = new_records(comfort_noise.ComfortTile), zeros((2, 16)), np.linspace(0, 1, 16, dtype="f4")
     kept_power = error_power = 0
@@ -164,7 +179,9 @@ def test_comfort_noise_replaces_what_the_gain_removes():
         error, phasors = signals
         kept_power = 0.7 * kept_power + 0.3 * np.minimum(abs(gain * error) ** 2, 3 * 1.5)
         error_power = 0.8 * error_power + 0.2 * abs(error) ** 2
-        missing = np.maximum(1.1 * np.minimum(1.5, error_power / 0.8) - kept_power, 0) * (1 - gain**2)
+        by_noise, by_error = comfort_noise.NOISE_SHARE * 1.5, comfort_noise.ERROR_SHARE * error_power
+        cut = np.minimum(comfort_noise.CUT_SLOPE * (1 - gain**2), 1)
+        missing = np.maximum(np.minimum(by_noise, by_error) - kept_power, 0) * cut
         assert_allclose(from_field(out), gain * error + np.sqrt(missing) * phasors, atol=1e-4)
-        cases.extend(np.select([missing == 0, error_power / 0.8 < 1.5], [0, 1], 2))
+        cases.extend(np.select([missing == 0, by_error < by_noise], [0, 1], 2))
     assert np.bincount(cases, minlength=3).min() > 20  # none; bounded by the error; bounded by the noise
