@@ -79,7 +79,7 @@ def test_it_recovers_if_the_filter_blows_up(part, right_path):
     call = make_call(right_path=right_path)
     canceller = EchoCanceller(16000, far_channels=call.far.ndim)
     canceller.process(call.mic[:32000], call.far[:32000])
-    canceller.state.filter.tiles["main"][part] = np.nan
+    canceller.state.filter.first.tiles["main"][part] = np.nan
     out = stream(call.mic[32000:], call.far[32000:], 16000, canceller)
     assert np.isfinite(out).all()
     assert ratio_db(call.mic[32000:], out, 16000, 2) > 35
@@ -100,6 +100,12 @@ def test_it_recovers_if_the_filter_blows_up(part, right_path):
         (lambda: EchoCanceller(16000.5), "whole number"),
         (lambda: EchoCanceller(16000, filter="magic"), "no filter 'magic'"),
         (lambda: EchoCanceller(16000, far_channels=1000), "1000 channels"),
+        (lambda: EchoCanceller(16000, delay_hint_ms=-1), "hint is -1 ms"),
+        (lambda: EchoCanceller(16000, delay_hint_ms=2001), "from 0 to 2000"),
+        (lambda: EchoCanceller(16000, delay_hint_ms=np.nan), "hint is nan ms"),
+        (lambda: EchoCanceller(16000, delay_hint_ms=np.inf), "hint is inf ms"),
+        (lambda: EchoCanceller(16000, delay_hint_ms="40"), "hint is '40' ms"),
+        (lambda: EchoCanceller(16000, delay_hint_ms=True), "hint is True ms"),
         (lambda: EchoCanceller(16000, suppress=False, denoise=True), "suppressor"),
         (lambda: EchoCanceller(16000).process(np.zeros(4), np.zeros(5)), "equally long"),
         (lambda: EchoCanceller(16000).process(np.zeros((2, 160)), np.zeros((2, 160))), "frames, channels"),
