@@ -18,13 +18,13 @@ from .noises import room_noise
 from .sounds import Sounds
 
 COURSE_SHARES = {
-    "plain": 0.45,
+    "plain": 0.41,
     "greeting": 0.1,  # the far end starts after silence, and its echo follows within a second
     "headphones": 0.16,
     "muting": 0.13,
     "moving": 0.04,  # to another loudspeaker
     "agent": 0.05,  # the delay differs on each turn
-    "two echoes": 0.07,
+    "two echoes": 0.11,
 }
 CLIPPING_DBFS = -24  # a mic's average level, above which its peaks are likely to clip
 NONLINEAR_FAULTS = (

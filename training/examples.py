@@ -29,6 +29,9 @@ SEGMENT_STEPS = 100  # of the network: a second
 BANDS = BAND_TILES * WIDTH
 BINS_TO_BANDS = np.eye(BANDS, dtype=np.float32)[BAND_OF_BIN]
 INPUT_UNIT, TARGET_UNIT = 1 / 32, 1 / 80  # what 1 stands for in the stored 8-bit values
+ONE_PATH_SHARE = (
+    0.5  # of the calls with two echoes, in which one is left to the network, as a per-sample filter leaves it
+)
 PHASE_SHARE = 0.3  # of the loss, which compares complex spectra; the rest compares magnitudes
 TALKER_LEVEL_SHARE = 0.7  # of a call's level in dB, by which its magnitudes are normalised; the rest is the mic's
 MIN_TALKER_OVER_MIC = 0.1  # an amplitude ratio, so that a call with a very quiet talker does not dominate the loss
@@ -53,7 +56,10 @@ def make_segments(
     filter = str(random.choice(["subband", "tlms", "rls-tot"], p=[0.93, 0.05, 0.02]))
     hint_ms = random.choice([None, call.scene.delay_ms, random.uniform(0, 1000)], p=[0.88, 0.08, 0.04])
     options = {"denoise": random.random() < 0.5, "far_channels": call.far.ndim, "delay_hint_ms": hint_ms}
-    return segments_of(call, EchoCanceller(rate, filter, **options))
+    canceller = EchoCanceller(rate, filter, **options)
+    if call.scene.second_path is not None and random.random() < ONE_PATH_SHARE:
+        canceller.state.control[0].link.allows_second = False
+    return segments_of(call, canceller)
 
 
 def segments_of(call: Call, canceller: EchoCanceller) -> Audio:

@@ -45,7 +45,7 @@ from .linear.per_sample import INNER_HOP, new_sampled
 from .linear.subband.pair import new_pair
 from .reports import FilterReport
 from .suppress import Suppressor, new_suppressor, suppress
-from .suppress.erle import LEAK_HOLD_S, reading_db
+from .suppress.erle import reading_db
 
 PRIME_S = 0.24  # of far end, which a filter must hold before it can learn
 REVERBERATION_S = 0.5  # for which a room may ring on, after the longest delay
@@ -131,9 +131,7 @@ def erle_db(state: Pipeline) -> float | None:
 
 
 def echo_leaks(state: Pipeline) -> bool:
-    control = state.control[0]
-    has_echo_now = control.delay.report.has_echo and control.delay.report.since_cancelling_s < LEAK_HOLD_S
-    return bool(state.suppressor.common[0].erle.leak_hops or (control.is_bypassed and has_echo_now))
+    return bool(state.suppressor.common[0].erle.leak_hops)
 
 
 def drift(state: Pipeline) -> float:
@@ -145,6 +143,7 @@ def shift_delay(state: Pipeline, samples: int) -> None:
     """The far end will from now on be fed so many samples earlier."""
     control = state.control[0]
     controller.shift_delay(control.link, samples)
+    memory.shift_delay(control.delay.memory, samples)
     estimator.forget_far_end(control.delay.estimator)
 
 
@@ -153,7 +152,7 @@ def is_bypassed(state: Pipeline) -> bool:
 
 
 def set_bypass(state: Pipeline, bypass: bool) -> None:
-    state.control[0].is_bypassed = bypass
+    state.control[0].is_bypassed = state.suppressor.common[0].erle.is_bypassed = bypass
 
 
 def freeze(state: Pipeline, is_frozen: bool) -> None:
@@ -245,7 +244,7 @@ def run_hop(state: Pipeline) -> None:
     overlap_add(frames, SPARE, state.removed, not removes)
 
     if far_is_audible and not link.is_frozen:
-        stage.watch_output(delay, frames, bands, latency_samples(control, length), link)
+        stage.watch_output(delay, frames, bands, latency_samples(control, length), link, 1.0 - control.is_bypassed)
     stage.carry_out(delay, state.filter, link.delay, length // OVERLAP)
     if delay.decision.action != CARRY_ON:
         control.backlog_hops = delay.decision.replay_hops + PRIME_HOPS

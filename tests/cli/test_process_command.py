@@ -144,7 +144,6 @@ def test_the_summary_gives_the_times_of_a_pause(capsys):
 @pytest.mark.parametrize(
     "arguments", ["both.wav -o out.wav", "mic.wav far.wav -o out.wav", "mic.wav far.wav -o a.wav -o b.flac"]
 )
-@pytest.mark.xfail(strict=True, reason="one voice is kept to only 23.6 dB")
 def test_both_cleans_each_track_of_the_other(arguments):
     turns = (0, 3), (6, 9)
     settings = {"seconds": 12, "talk": turns, "far_pauses": turns, "delay_ms": 4, "erl_db": 12, "talk_db": 12}

@@ -20,12 +20,7 @@ def test_it_cancels_at_any_rate(rate):
     [
         ({"delay_ms": 0}, 4, 20),
         ({"delay_ms": 1000}, 4, 28),
-        pytest.param(
-            {"jumps": ((4, 333.3),)},
-            4.5,
-            28,
-            marks=pytest.mark.xfail(strict=True, reason="the jump is taken for a second echo"),
-        ),
+        ({"jumps": ((4, 333.3),)}, 4.5, 28),
         ({"delay_ms": 500, "jumps": ((4, -421.7),)}, 4.5, 28),
         ({"delay_ms": 100, "drop_every_s": 1.5}, 2, 10),
         ({"drift_ppm": 500}, 4, 26),
@@ -77,9 +72,7 @@ def test_drift_is_followed_through_a_long_silence():
     assert erle_db(call, stream(call.mic, call.far, 16000, suppress=False), 40, 41) > 25
 
 
-@pytest.mark.parametrize(
-    "filter", ["subband", pytest.param("tlms", marks=pytest.mark.xfail(strict=True, reason="it removes 33 dB"))]
-)
+@pytest.mark.parametrize("filter", ["subband", ("tlms")])
 def test_the_highest_bands_are_cleaned_too(filter):
     call = make_call(rate=48000, far="white", path="laptop", talk=((6, 8),))
     out = stream(call.mic, call.far, 48000, filter=filter)

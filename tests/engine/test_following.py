@@ -110,9 +110,6 @@ def test_two_echoes_are_both_removed(drifts):
     assert erle_db(call, seen.out, 6) > 35
 
 
-@pytest.mark.xfail(
-    strict=True, reason="with no suppressor, the output holds the first echo, and the second looks like its return"
-)
 def test_a_second_echo_is_not_taken_for_a_loop():
     call = make_call(**TWO_ECHOES)
     assert not trace(call.mic, call.far, suppress=False).has_loop.any()
@@ -120,7 +117,7 @@ def test_a_second_echo_is_not_taken_for_a_loop():
 
 @pytest.mark.parametrize(
     "drifts",
-    [pytest.param({}, marks=pytest.mark.xfail(strict=True, reason="a false loop takes the second path")), DRIFTS],
+    [({}), DRIFTS],
     ids=str,
 )
 def test_two_echoes_are_both_cancelled_by_the_linear_filter(drifts):
@@ -131,7 +128,6 @@ def test_two_echoes_are_both_cancelled_by_the_linear_filter(drifts):
 
 
 @pytest.mark.parametrize("filter", ["tlms", "rls-tot"])
-@pytest.mark.xfail(strict=True, reason="the filter keeps changing echoes, and the suppressor lets the other through")
 def test_with_no_second_path_the_suppressor_takes_on_the_second_echo(filter):
     call = make_call(**TWO_ECHOES)
     seen = trace(call.mic, call.far, filter=filter)
@@ -163,7 +159,6 @@ def test_loudspeakers_out_of_phase_are_cancelled(filter):
     assert erle_db(call, call.run(filter=filter), 4) > 30
 
 
-@pytest.mark.xfail(strict=True, reason="the second path takes the moved echo, and the first stays at the old delay")
 def test_a_jump_is_not_taken_for_a_second_echo():
     call = make_call(jumps=((4, 333.3),))
     assert trace(call.mic, call.far).delay_ms[-1] == pytest.approx(373.3, abs=5)
@@ -224,7 +219,6 @@ def test_a_bypassed_canceller_leaks_only_if_there_is_an_echo():
     assert leaks[during(5)].mean() > 0.7
 
 
-@pytest.mark.xfail(strict=True, reason="a bypass counts as a leak only just after the filter has cancelled")
 def test_a_bypassed_canceller_leaks_in_double_talk_too():
     call = make_call(talk=((3, 8),), talk_db=10)
     assert trace(call.mic, call.far, bypass=True).leaks[during(4)].mean() > 0.7

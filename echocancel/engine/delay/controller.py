@@ -14,7 +14,7 @@ from ..linear.interface import Link
 from ..reports import DelayReport, FilterReport
 from . import levels, second_echo, states
 from .decision import ADD_SECOND, CARRY_ON, LONG_SIGNATURE, MOVE, RECALL, SHORT_SIGNATURE, Decision, restart
-from .estimate import SUSPECT_SCORE, DelayEstimate, Evidence, peak_score
+from .estimate import SUSPECT_SCORE, DelayEstimate, Evidence, Match, peak_score
 from .history import MIC_HOPS
 from .levels import FarLevel
 from .placing import LEAD_HOPS, beats_covered, covered_score, delay_for, place, reaches
@@ -33,6 +33,7 @@ COLLAPSED_ESTIMATE = 0.05  # of the mic's power; a path that predicts less has l
 
 # Placing the filter at a peak.
 LONG_REPEATS, ENVELOPE_REPEATS = 4, 40  # more would lock later, and fewer more often by chance
+STRONGER_ECHO_RATIO = 3  # of scores
 RECENT_LOSS_S = 0.1  # a filter that has not cancelled for longer is taken to have lost the echo at that time
 MIN_REPLAY_S = 0.2  # after such a loss. More converges further, and risks audio that had the old delay.
 YOUNG_S = 0.3  # since a move. Until then the error holds the first echo, and a far end that repeats shows false ones.
@@ -44,6 +45,7 @@ STUCK_LONG_ESTIMATES, STUCK_SHORT_ESTIMATES = 150, 8  # 3 s and 0.16 s
 REACQUISITION_S = 0.6  # after a loss, in which that path is looked for on every few hops
 MATCH_INTERVAL_S = 0.015
 MIN_MATCH_FIT = 0.5  # lower would fire sooner, and more often by chance
+SURE_MATCH_FIT = 0.75  # two rooms whose direct sound is strong can fit each other nearly so well
 MATCH_FIT_MARGIN = 0.2  # over the fit at the old delay, as a held vowel also fits one pitch period away
 RECALL_REPLAY_S = 0.02  # a recalled path has little to learn
 KEEP_PERIOD_S, KEEP_AFTER_S = 0.1, 0.025  # of unbroken cancelling: between copies of the path, and before the first
@@ -77,6 +79,7 @@ class Controller(Record):
     cancelling_hops: int  # in a row
     removing_hops: int  # in a row
     proven_hops: int  # for which the filter has cancelled the echo that was found
+    has_proved: bool  # that has been long enough at some time
     stuck_long_estimates: int
     stuck_short_estimates: int
 
@@ -96,6 +99,7 @@ def observe(
     if link.second_is_loop and controller.second.idle_hops == 1:
         signal(belief, states.IS_CONFIRMED)
     controller.proven_hops *= is_placed(belief)
+    controller.has_proved |= controller.proven_hops >= PROVEN_HOPS
     link.has_second &= is_placed(belief) or link.second_is_loop
     if is_reacquiring(controller):
         return belief.state_hops % MATCH_INTERVAL_HOPS == 0
@@ -153,12 +157,9 @@ def decide(
     controller: Controller, estimate: DelayEstimate, monitor: FilterReport, link: Link, hop: int, decision: Decision
 ) -> None:
     """Fill in `decision`, and set the delays in `link`. `hop` is in samples. The quickest evidence comes first."""
-    match, envelope = estimate.match, estimate.envelope
-    rival_fit = 0 if has_collapsed(monitor) else match.old_delay_fit + MATCH_FIT_MARGIN
-    is_reached = reaches(link.delay, match.delay_samples // hop + LEAD_HOPS, hop)
-    may_be_second = link.allows_second and controller.belief.state in (ACQUIRING, TRACKING) and not is_reached
-    if match.is_new and match.fit >= max(MIN_MATCH_FIT, rival_fit) and not may_be_second:
-        recall(controller, match.delay_samples, link, hop, decision)
+    envelope, was_placed, old_delay = estimate.envelope, is_placed(controller.belief), link.delay
+    if estimate.match.is_new and is_match(controller, estimate.match, monitor, link, hop):
+        recall(controller, estimate.match.delay_samples, link, hop, decision)
     elif estimate.short.is_new and estimate.short.peak_repeats:
         follow_short_peak(controller, estimate, monitor, link, hop, decision)
     elif estimate.long.is_new and estimate.long.peak_repeats >= LONG_REPEATS and not decision.forgets_long:
@@ -169,13 +170,26 @@ def decide(
         signal(controller.belief, states.IS_GLIMPSED)
     if estimate.long.is_new and controller.since_action_hops > STARTUP_HOPS and is_placed(controller.belief):
         confirm(controller.belief, estimate, link, hop)
-    if decision.action == CARRY_ON and levels.has_begun(controller.far) and controller.proven_hops < PROVEN_HOPS:
+    if decision.action == CARRY_ON and levels.has_begun(controller.far) and not controller.has_proved:
         # What the filter learned from noise or a click, before the far end really began, is worthless.
         controller.far.initial_power, controller.filter_age_hops = controller.far.power, 0
         signal(controller.belief, states.FAR_END_BEGINS)
         restart(decision)
+    if was_placed and not reaches(old_delay, link.delay // hop + LEAD_HOPS, hop):
+        second_echo.note_leaving(controller.second, link)
     if decision.action != CARRY_ON:
         controller.since_action_hops = controller.stuck_long_estimates = controller.stuck_short_estimates = 0
+
+
+@kernel
+def is_match(controller: Controller, match: Match, monitor: FilterReport, link: Link, hop: int) -> bool:
+    """While the filter has an echo, one far from it may be a second, unless it is plainly the same one moved."""
+    is_reached = reaches(link.delay, match.delay_samples // hop + LEAD_HOPS, hop)
+    if controller.second.torn_hops and is_placed(controller.belief) and not is_reached:
+        return False
+    if controller.belief.state in (ACQUIRING, TRACKING) and not is_reached:
+        return match.is_own and match.fit >= SURE_MATCH_FIT and not link.has_second
+    return match.fit >= max(MIN_MATCH_FIT, 0 if has_collapsed(monitor) else match.old_delay_fit + MATCH_FIT_MARGIN)
 
 
 @kernel
@@ -194,6 +208,9 @@ def follow_short_peak(
     lag, is_young = short.peak_lag, controller.since_action_hops < YOUNG_HOPS
     signal(belief, states.IS_GLIMPSED)
     is_other = not reaches(link.delay, lag, hop) and beats_covered(short, link, hop)
+    if is_other and controller.second.torn_hops and is_placed(belief):
+        controller.second.torn_hops = second_echo.HANGOVER_HOPS
+        return
     if (
         reaches(link.second_delay, lag, hop)
         and second_echo.is_busy(controller.second, link)
@@ -206,8 +223,8 @@ def follow_short_peak(
         belief.state == ACQUIRING and covered_score(estimate.long, link, hop) > SUSPECT_SCORE
     )
     replay_hops = min(estimate.onset_hops, controller.filter_age_hops)
-    if is_other and has_own_echo and link.allows_second:
-        if not is_young:
+    if is_other and has_own_echo:
+        if link.allows_second and not is_young:
             add_second(controller, lag, replay_hops, link, hop, decision)
     elif (
         not is_placed(belief)
@@ -229,15 +246,18 @@ def follow_long_peak(
     # The estimator also sees the echo of faint far-end noise, which no filter can be expected to remove.
     controller.stuck_long_estimates += levels.is_loud(controller.far, link) and leaves(monitor, IDLE_SHARE)
     is_elsewhere, is_reached = beats_covered(long, link, hop), reaches(link.delay, lag, hop)
-    has_own_echo = covered_score(long, link, hop) > 1 or controller.since_cancelling_hops < STARTUP_HOPS
-    is_second = is_elsewhere and not is_reached and link.allows_second and has_own_echo and belief.state != LOST
+    has_own_echo = covered_score(long, link, hop) > SUSPECT_SCORE or controller.since_cancelling_hops < STARTUP_HOPS
+    has_own_echo = has_own_echo and belief.state != LOST and not second_echo.is_alone(controller.second)
+    # A filter with one path goes to the other echo only if that is much the stronger.
+    is_rival = link.allows_second or peak_score(long) < STRONGER_ECHO_RATIO * covered_score(long, link, hop)
+    is_second = is_elsewhere and not is_reached and has_own_echo and is_rival
     if (
         not is_placed(belief)
         or (is_elsewhere and not is_second)
         or controller.stuck_long_estimates > STUCK_LONG_ESTIMATES
     ):
         move(controller, lag, replay_hops, LONG_SIGNATURE, link, hop, decision)
-    elif is_second and not link.has_second and leaves(monitor, REMOVING_SHARE):
+    elif is_second and link.allows_second and not link.has_second and leaves(monitor, REMOVING_SHARE):
         add_second(controller, lag, MIN_REPLAY_HOPS, link, hop, decision)
     elif monitor.is_cancelling and is_reached:
         decision.signature, decision.signature_lag = LONG_SIGNATURE, lag
@@ -275,9 +295,9 @@ def add_second(controller: Controller, lag: int, replay_hops: int, link: Link, h
 
 @kernel
 def break_loop(controller: Controller, lag: int, latency: int, link: Link, hop: int, decision: Decision) -> None:
-    """The output comes back after that lag. A howl is worse than an echo, so this takes the second path from one."""
+    """The output comes back after that lag. A howl is worse than an echo, so it may take an idle second path."""
     is_running = link.second_is_loop and reaches(link.second_delay + latency, lag, hop)
-    if not is_running and not (link.second_is_loop and second_echo.is_busy(controller.second, link)):
+    if not is_running and not second_echo.is_busy(controller.second, link):
         second_echo.start(controller.second, link, max((lag - LEAD_HOPS) * hop - latency, 0), True)
         decision.action, decision.replay_hops = ADD_SECOND, min(MAX_REPLAY_HOPS, controller.filter_age_hops)
         signal(controller.belief, states.IS_ANNOUNCED)

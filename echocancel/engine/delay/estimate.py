@@ -33,6 +33,7 @@ class Match(Record):
 
     is_new: bool
     slot: int
+    is_own: bool  # it is the path that the filter has now
     delay_samples: int  # the bulk delay at which it does
     fit: float  # the normalised correlation there, from 0 to 1
     old_delay_fit: float  # the same for the filter's own path, at the delay that it had

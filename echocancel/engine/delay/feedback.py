@@ -15,8 +15,8 @@ from ...compiled.lanes import get, power, spread, total
 from ...compiled.records import Record
 from ...dsp.stft import HOPS_PER_S
 from ...samples import Floats
-from .correlator import Correlator, correlate, mean_power
-from .estimate import SAME_PEAK_HOPS, SEARCH_LAGS, Evidence, best_score, peak_score
+from .correlator import Correlator, correlate, mean_power, reset
+from .estimate import SAME_PEAK_HOPS, SEARCH_LAGS, Evidence, best_score, clear, peak_score
 from .estimator import LONG_CLEAR_RATIO, LONG_MIN_CHANCE, UNEXPLAINED_ENERGY
 from .history import TILES, Past
 
@@ -45,6 +45,7 @@ REPEATS = -1
 class Feedback(Record):
     sums: Correlator
     evidence: Evidence
+    idle_hops: int  # since the last estimate
     loop_lag: int
     loop_hops: float  # for which the peak there has looked like a loop
 
@@ -53,10 +54,12 @@ class Feedback(Record):
 def find_loop(feedback: Feedback, error: Floats, output: Past) -> int:
     """Take in a hop. Return the lag of a loop that shows on it, REPEATS if a sound plainly repeats, or else zero."""
     evidence = feedback.evidence
+    feedback.idle_hops += 1
     stride_hops = STRIDE_HOPS if peak_score(evidence) > SUSPECT_SCORE else CALM_STRIDE_HOPS
     if output.newest % stride_hops or mean_power(error) < UNEXPLAINED_ENERGY:
         return 0
-    correlate(feedback.sums, error, output, MEMORY, LONG_MIN_CHANCE, LONG_CLEAR_RATIO, evidence.scores)
+    memory, feedback.idle_hops = MEMORY ** (feedback.idle_hops / stride_hops) + TINY**0.25, 0
+    correlate(feedback.sums, error, output, memory, LONG_MIN_CHANCE, LONG_CLEAR_RATIO, evidence.scores)
     lag = MIN_LAG
     for candidate in range(MIN_LAG, SEARCH_LAGS // 2):
         if evidence.scores[candidate] > evidence.scores[lag]:
@@ -78,6 +81,14 @@ def find_loop(feedback: Feedback, error: Floats, output: Past) -> int:
         return REPEATS
     wait_hops = WAIT_HOPS if band_count(feedback.sums.cross[lag]) > MIN_BANDS else NARROW_WAIT_HOPS
     return lag if looks_like_loop and lag == feedback.loop_lag and feedback.loop_hops > lag + wait_hops else 0
+
+
+@kernel
+def forget(feedback: Feedback) -> None:
+    """The output has held an echo, which is like any later echo of the same sound."""
+    reset(feedback.sums)
+    clear(feedback.evidence)
+    feedback.loop_hops = 0
 
 
 @kernel

@@ -90,6 +90,7 @@ def find_match(
                     match.old_delay_fit = max(match.old_delay_fit, fit)
                 if fit > match.fit:
                     match.fit, match.slot, match.delay_samples = fit, slot, max(delay - memory.offset_samples[slot], 0)
+    match.is_own = match.slot == memory.slot
 
 
 @kernel
@@ -106,6 +107,10 @@ def correlate_at(past: History, signature: Floats, frames: Frames, row: int, lag
         write(frames.spectra, row, band_of(tile), cross)
     invert(frames, row)
     return float(0.5 * len(frames.window) / np.sqrt(np.float64(total(mic_energy)) * total(echo_energy)))
+
+
+def shift_delay(memory: Memory, samples: int) -> None:
+    memory.delay_samples[:] = np.maximum(memory.delay_samples + samples, 0)
 
 
 def peak_offset_samples(memory: Memory, hop: int) -> float:

@@ -11,11 +11,11 @@ from ...dsp.stft import HOPS_PER_S, OVERLAP, SPARE, SPEECH_TILES, Frames
 from ..linear import interface
 from ..linear.interface import Bands, Filter, Link
 from ..reports import DelayReport, FilterReport
-from . import controller, estimator, memory, placing, second_echo
+from . import controller, estimator, feedback, memory, placing, second_echo
 from .controller import Controller
 from .correlator import score_at
 from .decision import ADD_SECOND, CARRY_ON, LONG_SIGNATURE, MOVE, RECALL, RESTART, Decision, carry_on
-from .estimate import SUSPECT_SCORE, peak_score
+from .estimate import SEARCH_LAGS, SUSPECT_SCORE, peak_score
 from .estimator import STRIDE_HOPS, Estimator
 from .feedback import REPEATS, Feedback, find_loop
 from .history import Past, store_played
@@ -72,17 +72,21 @@ def follow(
 
 
 @kernel
-def watch_output(stage: DelayStage, frames: Frames, bands: Records[Bands], latency: int, link: Link) -> None:
-    """The SPARE row holds what has been removed, and is used up. `latency` is the output's, in samples."""
+def watch_output(
+    stage: DelayStage, frames: Frames, bands: Records[Bands], latency: int, link: Link, share: float
+) -> None:
+    """The SPARE row holds what is removed, times `share`, and is used up. `latency` is the output's, in samples."""
     for t in range(SPEECH_TILES):
-        write(frames.spectra, SPARE, t * WIDTH, get(bands[t].mic) - read(frames.spectra, SPARE, t * WIDTH))
+        write(frames.spectra, SPARE, t * WIDTH, get(bands[t].mic) - share * read(frames.spectra, SPARE, t * WIDTH))
     output, far, short = stage.output, stage.estimator.history.far, stage.estimator.estimate.short
     output.newest = far.newest + 1  # in step with the estimator, which renews its error on every second hop
     store_played(output, frames, SPARE)
     if stage.estimator.has_looked:
-        is_suspect = stage.report.has_echo and peak_score(short) > SUSPECT_SCORE
-        score = score_at(output, far, short.peak_lag, LEAK_HOPS, STRIDE_HOPS) if is_suspect else 0
-        stage.report.output_has_echo = score > LEAK_RATIO
+        hop, paths = len(frames.window) // OVERLAP, stage.memory
+        own_lag = min(max((link.delay + paths.offset_samples[paths.slot] + hop // 2) // hop, 0), SEARCH_LAGS)
+        lag = short.peak_lag if peak_score(short) > SUSPECT_SCORE and share else own_lag
+        is_like_far = score_at(output, far, lag, LEAK_HOPS, STRIDE_HOPS) > LEAK_RATIO
+        stage.report.output_has_echo = is_like_far and stage.report.has_echo
     lag = find_loop(stage.feedback, stage.estimator.error, output) if link.allows_second else 0
     if lag == REPEATS:
         second_echo.stop_loop(link)
@@ -109,3 +113,4 @@ def carry_out(stage: DelayStage, filter: Filter, delay_samples: int, hop: int) -
         estimator.forget_long(search)
     if decision.action in (MOVE, RECALL, ADD_SECOND):
         estimator.forget_error(search)
+        feedback.forget(stage.feedback)

@@ -44,7 +44,8 @@ class Link(Record):
     second_delay: int  # the same for the second path
     # From the filter:
     allows_second: bool
-    second_error_share: float  # the error's power, over what it would be without the second path
+    first_error_share: float  # the error's power, over what it would be without the first path
+    second_error_share: float  # the same for the second
     drift: float  # seconds of delay gained a second
 
 

@@ -27,6 +27,7 @@ class ErleMeter(Record):
     out_energy: float
     mic_power: float
     out_power: float
+    is_bypassed: bool  # the output is the mic
     leak_hops: int  # that are left
 
 

@@ -72,6 +72,8 @@ def suppress(
         mic_power += power(mic)
         out_power += power(out)
         noise_power += get(tile.noise.power)
+    if common.erle.is_bypassed:
+        out_power = mic_power
     watch_leaks(common.erle, total(mic_power), total(out_power), total(noise_power), delay)
     update_erle(common.erle, total(mic_power), total(out_power), common.talk.presence, delay, monitor)
     return bool(removes_echo or common.denoise)

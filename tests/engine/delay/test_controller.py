@@ -4,9 +4,11 @@ import pytest
 
 from echocancel.compiled.records import new_records
 from echocancel.dsp.stft import HOPS_PER_S
-from echocancel.engine.delay import controller, second_echo, states
-from echocancel.engine.delay.controller import ADD_SECOND, LEAD_HOPS, MOVE, RECALL, RESTART, Controller, Decision
+from echocancel.engine.delay import controller, decision, placing, second_echo, states
+from echocancel.engine.delay.controller import Controller
+from echocancel.engine.delay.decision import ADD_SECOND, MOVE, RECALL, RESTART, Decision
 from echocancel.engine.delay.estimate import SUSPECT_SCORE, DelayEstimate
+from echocancel.engine.delay.placing import LEAD_HOPS
 from echocancel.engine.delay.states import ABSENT, ACQUIRING, LOST, TRACKING, UNDECIDED, UNPLACED
 from echocancel.engine.linear.interface import Link
 from echocancel.engine.reports import DelayReport, FilterReport
@@ -49,18 +51,18 @@ class Bench:
         for hop in range(round(seconds * HOPS_PER_S)):
             estimate.long.is_new = hop % STRIDE_HOPS == 0
             estimate.short.is_new = estimate.envelope.is_new = hop % STRIDE_HOPS == 2
-            controller.carry_on(self.decision)
+            decision.carry_on(self.decision)
             wants_match = controller.observe(self.state, far_power, estimate.short, monitor, self.link, self.decision)
             estimate.match.is_new, self.matches = wants_match, self.matches + wants_match
             controller.decide(self.state, estimate, monitor, self.link, HOP, self.decision)
             controller.publish(self.state, estimate, self.link, self.report)
             self.is_settled = controller.is_settled(self.state, monitor)
-            if self.decision.action != controller.CARRY_ON:
+            if self.decision.action != decision.CARRY_ON:
                 return self.decision.action
         return None
 
     def break_loop(self, lag):
-        controller.carry_on(self.decision)
+        decision.carry_on(self.decision)
         controller.break_loop(self.state, lag, 4 * HOP, self.link, HOP, self.decision)
         return self.decision.action
 
@@ -157,17 +159,17 @@ def test_an_echo_with_no_peak_is_believed_only_once_the_filter_plainly_removes_i
     assert (bench.belief.state, bench.report.has_echo, bench.report.echo_found) == (state, state == UNPLACED, False)
 
 
-@pytest.mark.parametrize("peaks", [{LAG - 1: 5}, {LAG + 2: 5}, {LAG: 5, OTHER_LAG: 4.9 * controller.MOVE_SCORE_RATIO}])
+@pytest.mark.parametrize("peaks", [{LAG - 1: 5}, {LAG + 2: 5}, {LAG: 5, OTHER_LAG: 4.9 * placing.MOVE_SCORE_RATIO}])
 def test_the_filter_stays_for_a_peak_that_it_covers_or_that_is_little_higher(peaks):
     bench = tracking(allows_second=False)
     assert bench.run(0.2, CANCELLING, long=peaks) is None
     assert bench.link.delay == DELAY
 
 
-@pytest.mark.parametrize("lag", [LAG - 2, LAG + 3, OTHER_LAG])
+@pytest.mark.parametrize("lag", [LAG - 2, LAG + 3])
 def test_the_filter_moves_to_a_clearly_higher_peak_elsewhere(lag):
     bench = tracking(allows_second=False)
-    assert bench.run(0.2, CANCELLING, long={LAG: 5, lag: 5.1 * controller.MOVE_SCORE_RATIO}) == MOVE
+    assert bench.run(0.2, CANCELLING, long={LAG: 5, lag: 5.1 * placing.MOVE_SCORE_RATIO}) == MOVE
     assert (bench.link.delay, bench.belief.state) == ((lag - LEAD_HOPS) * HOP, ACQUIRING)
 
 
@@ -292,7 +294,6 @@ def test_an_echo_that_the_caller_announces_is_expected_at_once_and_for_long():
     assert bench.belief.state == UNPLACED
 
 
-@pytest.mark.xfail(strict=True, reason="the far end's beginning wipes the announcement")
 def test_an_echo_that_is_announced_before_the_far_end_begins_is_still_expected():
     bench = Bench()
     controller.expect_echo(bench.state, bench.report)
@@ -382,12 +383,15 @@ def test_the_second_path_gives_way_if_the_first_comes_to_its_echo(delay, has_sec
     assert bench.report.has_second == has_second
 
 
-def test_a_loop_takes_the_second_path_from_an_echo_and_keeps_it():
+def test_a_loop_takes_the_second_path_from_an_idle_echo_and_keeps_it():
     bench = with_second()
+    assert bench.break_loop(50) == decision.CARRY_ON
+    bench.link.second_error_share = 1
+    bench.run(second_echo.STALE_S)
     assert bench.break_loop(50) == ADD_SECOND
     assert (bench.link.second_is_loop, bench.link.second_delay) == (True, (50 - LEAD_HOPS - 4) * HOP)
     assert bench.run(1, REMOVING_A_LITTLE, short={OTHER_LAG: 2}) is None
-    assert bench.break_loop(50) == controller.CARRY_ON
+    assert bench.break_loop(50) == decision.CARRY_ON
     second_echo.stop_loop(bench.link)
     assert (bench.link.has_second, bench.link.second_is_loop) == (False, False)
 
@@ -408,17 +412,25 @@ def test_a_loop_needs_no_echo_and_counts_as_one_while_its_path_helps(share, stat
     assert (bench.belief.state, bench.report.has_second) == (state, True)
 
 
-def test_a_filter_with_no_second_path_cannot_break_a_loop():
-    assert Bench(allows_second=False).break_loop(50) == controller.CARRY_ON
+@pytest.mark.parametrize(("ratio", "action"), [(0.9, None), (1.1, MOVE)])
+def test_a_filter_with_one_path_leaves_its_echo_only_for_a_much_stronger_one(ratio, action):
+    scores = {LAG: 2, OTHER_LAG: 2 * ratio * controller.STRONGER_ECHO_RATIO}
+    assert tracking(allows_second=False).run(0.2, CANCELLING, long=scores) == action
 
 
-@pytest.mark.parametrize(
-    ("short", "envelope", "has_echo"), [(1.1, 0, True), (SUSPECT, 1.1, True), (SUSPECT, 0.9, False), (0.5, 2, False)]
-)
-def test_the_error_plainly_holds_an_echo_only_if_its_waveform_shows_one(short, envelope, has_echo):
-    bench = tracking()
-    bench.run(0.02, REMOVING_A_LITTLE, short={LAG: short}, envelope={LAG: envelope})
-    assert bench.report.error_has_echo == has_echo
+def test_a_filter_with_one_path_stops_going_to_and_fro():
+    bench = tracking(allows_second=False)
+    for delay, action in (OTHER_DELAY, RECALL), (DELAY, RECALL), (OTHER_DELAY, None):
+        assert bench.run(0.1, MISSING, match=(delay, 0.9, 0)) == action
+
+
+@pytest.mark.parametrize(("first_share", "action"), [(0.1, None), (1, MOVE)])
+def test_the_first_path_takes_over_a_second_echo_that_has_long_been_alone(first_share, action):
+    bench = with_second()
+    bench.link.first_error_share, bench.link.second_error_share = first_share, 0.1
+    assert bench.run(second_echo.ALONE_S - 0.1, CANCELLING, long={OTHER_LAG: 5}) is None
+    assert bench.run(0.2, CANCELLING, long={OTHER_LAG: 5}) == action
+    assert bench.link.has_second == (action is None)
 
 
 @pytest.mark.parametrize(("samples", "delays"), [(100, (DELAY + 100, OTHER_DELAY + 100)), (-9999, (0, 0))])

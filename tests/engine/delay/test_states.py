@@ -9,7 +9,7 @@ from echocancel.engine.delay import states
 # A cell is the next state and the hangover that it is given. A dash is no change.
 TABLE = """
 event            ABSENT          UNDECIDED       UNPLACED        ACQUIRING       TRACKING        LOST
-FAR_END_BEGINS   UNDECIDED/wait  UNDECIDED/wait  UNDECIDED/wait  UNDECIDED/wait  UNDECIDED/wait  UNDECIDED/wait
+FAR_END_BEGINS   UNDECIDED/wait  UNDECIDED/wait  UNPLACED/wait   UNDECIDED/wait  UNDECIDED/wait  UNDECIDED/wait
 IS_ANNOUNCED     UNPLACED/seen   UNPLACED/seen   UNPLACED/seen   ACQUIRING/seen  TRACKING/seen   LOST/seen
 IS_GLIMPSED      -               -               -               ACQUIRING/brief TRACKING/brief  LOST/brief
 IS_SEEN          -               -               -               ACQUIRING/seen  TRACKING/seen   ACQUIRING/seen

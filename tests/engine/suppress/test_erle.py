@@ -14,11 +14,11 @@ def meter():
     return new_records(erle.ErleMeter)[0]
 
 
-def watch(meter, hops, mic=1.0, error=0.5, out=0.5, noise=1e-4, error_has_echo=True):
+def watch(meter, hops, mic=1.0, out=0.5, noise=1e-4, output_has_echo=True):
     delay = new_records(DelayReport)[0]
-    delay.error_has_echo = error_has_echo
+    delay.output_has_echo = output_has_echo
     for _ in range(hops):
-        erle.watch_leaks(meter, mic, error, out, noise, delay)
+        erle.watch_leaks(meter, mic, out, noise, delay)
     return meter.leak_hops > 0
 
 
@@ -30,21 +30,19 @@ def count(meter, mic, out, presence=0, error_share=0.1, has_echo=True):
 
 
 @pytest.mark.parametrize("margin", [0.9, 1.1])
-@pytest.mark.parametrize(
-    ("name", "share"), [("error", erle.LEAK_OVER_ERROR), ("mic", erle.LEAK_OVER_MIC), ("noise", erle.LEAK_OVER_NOISE)]
-)
-def test_a_leak_is_over_its_share_of_the_error_of_the_mic_and_of_the_noise(meter, name, share, margin):
+@pytest.mark.parametrize(("name", "share"), [("mic", erle.LEAK_OVER_MIC), ("noise", erle.LEAK_OVER_NOISE)])
+def test_a_leak_is_over_its_share_of_the_mic_and_of_the_noise(meter, name, share, margin):
     assert watch(meter, 200, **{name: 0.5 / (share * margin)}) == (margin > 1)
 
 
 def test_a_voice_that_passes_is_no_leak(meter):
-    assert not watch(meter, 200, error_has_echo=False)
+    assert not watch(meter, 200, output_has_echo=False)
 
 
 def test_a_leak_is_held_over_a_gap(meter):
     assert watch(meter, 50)
-    assert watch(meter, erle.LEAK_HOLD_HOPS - 1, error_has_echo=False)
-    assert not watch(meter, 1, error_has_echo=False)
+    assert watch(meter, erle.LEAK_HOLD_HOPS - 1, output_has_echo=False)
+    assert not watch(meter, 1, output_has_echo=False)
 
 
 def test_the_erle_is_a_ratio_of_decaying_energies_in_single_talk(meter):
@@ -60,7 +58,7 @@ def test_the_erle_is_a_ratio_of_decaying_energies_in_single_talk(meter):
 def test_a_leak_counts_although_it_looks_like_a_voice_but_its_hold_does_not(meter):
     watch(meter, 50)
     assert count(meter, 1, 0.1, presence=1, error_share=1) == pytest.approx(10)
-    watch(meter, 1, error_has_echo=False)
+    watch(meter, 1, output_has_echo=False)
     assert count(meter, 1, 1, presence=1, error_share=1) == pytest.approx(10)
 
 

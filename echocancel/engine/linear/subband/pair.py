@@ -111,7 +111,7 @@ def part(first: Subband) -> None:
 
 @kernel
 def add_second_results(pair: SubbandPair, link: Link, bands: Records[Bands]) -> None:
-    error_power = error_power_without = spread(TINY)
+    error_power = without_first = without_second = spread(TINY)
     for t, tile in enumerate(pair.first.tiles):
         band, second = bands[t], pair.second_bands[t]
         put(band.residual_echo_power, get(band.residual_echo_power) + get(second.residual_echo_power))
@@ -119,6 +119,9 @@ def add_second_results(pair: SubbandPair, link: Link, bands: Records[Bands]) -> 
         put(band.tail_echo_power, get(band.tail_echo_power) + get(second.tail_echo_power))
         if t < SPEECH_TILES:
             error_power += power(get(band.steady_error))
-            error_power_without += power(get(band.steady_error) + get(tile.other_echo))
-    share = min(total(error_power) / total(error_power_without), 2)
-    link.second_error_share += SHARE_RATE * (share - link.second_error_share)
+            without_first += power(get(band.steady_error) + get(tile.slopes, GAIN))
+            without_second += power(get(band.steady_error) + get(tile.other_echo))
+    link.first_error_share += SHARE_RATE * (min(total(error_power) / total(without_first), 2) - link.first_error_share)
+    link.second_error_share += SHARE_RATE * (
+        min(total(error_power) / total(without_second), 2) - link.second_error_share
+    )
