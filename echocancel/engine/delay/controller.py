@@ -129,9 +129,10 @@ def judge_filter(controller: Controller, monitor: FilterReport, decision: Decisi
     controller.removing_hops = (controller.removing_hops + 1) * is_removing
     if controller.removing_hops > (PLAINLY_REMOVING_HOPS if belief.state in (ABSENT, UNDECIDED) else 0):
         signal(belief, states.IS_CONFIRMED)
+    misses = monitor.overestimate > MISSING_OVERESTIMATE and leaves(monitor, MISSING_SHARE)
     if monitor.is_cancelling:
         signal(belief, states.FILTER_CANCELS)
-    elif belief.state == TRACKING and monitor.overestimate > MISSING_OVERESTIMATE and leaves(monitor, MISSING_SHARE):
+    elif belief.state == TRACKING and misses and controller.since_action_hops > RECALL_REPLAY_HOPS:
         signal(belief, states.FILTER_MISSES)
         decision.forgets_long = True
     decision.keeps_path = is_placed(belief) and controller.cancelling_hops % KEEP_PERIOD_HOPS == KEEP_AFTER_HOPS
@@ -250,7 +251,8 @@ def follow_long_peak(
     has_own_echo = has_own_echo and belief.state != LOST and not second_echo.is_alone(controller.second)
     # A filter with one path goes to the other echo only if that is much the stronger.
     is_rival = link.allows_second or peak_score(long) < STRONGER_ECHO_RATIO * covered_score(long, link, hop)
-    is_second = is_elsewhere and not is_reached and has_own_echo and is_rival
+    stays = controller.second.torn_hops > 0 and controller.since_cancelling_hops < second_echo.ALONE_HOPS
+    is_second = is_elsewhere and not is_reached and ((has_own_echo and is_rival) or stays)
     if (
         not is_placed(belief)
         or (is_elsewhere and not is_second)
