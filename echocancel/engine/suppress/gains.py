@@ -2,7 +2,7 @@
 
 In: the network's three outputs for each band, and the error's power in each bin.
 Out: for each bin, the gain against echo, the gain against echo and noise, and the blend of the filter's two errors.
-Also `voice_activity`, by which the other parts hold back while someone talks.
+Also `voice_activity` and `local_turn`, by which the other parts hold back while someone talks.
 """
 
 from typing import Annotated
@@ -21,7 +21,7 @@ MIN_DENOISE_GAIN = 0.3  # around speech, noise falls by 10 dB at most, as deeper
 RUMBLE_BINS = 2  # under 100 Hz, which denoising removes
 # While there is an echo, noise under 300 Hz is turned down this far, in each bin. It often holds most of the noise's
 # power, a small loudspeaker's own vibration lies there, and comfort noise made of it would sound rough.
-RUMBLE_GAINS = np.array([0.25] * 6 + [0.6] + [1] * (WIDTH - 7), np.float32)
+RUMBLE_GAINS = np.array([0.15] * 3 + [0.25] * 3 + [1] * (WIDTH - 6), np.float32)
 VOICE_OVER_RUMBLE = 2  # times the gain that keeps only the voice, so that a voice which is half of a bin stays whole
 OVERSUBTRACTION = 6  # of the residual echo power, above 8 kHz; more removes more echo there, and more of the voice
 
@@ -29,12 +29,17 @@ ACTIVITY_TILES = 3  # voice activity comes from the mean denoising gain up to 2.
 ACTIVITY_SCALE = 2  # a mean gain of a half is full activity
 ACTIVITY_KNEE = 10  # a mean gain under 1 / 10 counts by its square, so that stray gains are not taken for a voice
 ACTIVITY_DECAY = 0.9  # per step of the network (95 ms)
+# The local person has the turn after about a quarter of a second of a little activity, and for seconds afterwards.
+TURN_ACTIVITY, TURN_RISE, TURN_DECAY = 0.1, 0.04, 0.994  # the last two are per step
+TURN_SCALE = 3
 
 
 class Gains(Record):
     band_gains: Annotated[Floats, real_field(BAND_TILES)]  # scratch
     bins: Annotated[Floats, real_field(HEADS, BIN_TILES + 1)]  # [head, bin]; the last tile serves all above 8 kHz
     voice_activity: float  # a decaying peak, from 0 to ACTIVITY_SCALE
+    recent_activity: float  # the share of the last steps that had some
+    local_turn: float  # from 1 up, the local person has the turn
 
 
 @kernel
@@ -62,6 +67,8 @@ def update_voice_activity(gains: Gains) -> None:
     mean_gain = total(summed) / (ACTIVITY_TILES * WIDTH)
     activity = ACTIVITY_SCALE * mean_gain * min(ACTIVITY_KNEE * mean_gain, 1)
     gains.voice_activity = max(ACTIVITY_DECAY * gains.voice_activity + TINY, activity)
+    gains.recent_activity += TURN_RISE * (min(gains.voice_activity / TURN_ACTIVITY, 1) - gains.recent_activity)
+    gains.local_turn = max(TURN_DECAY * gains.local_turn, TURN_SCALE * gains.recent_activity)
 
 
 @kernel

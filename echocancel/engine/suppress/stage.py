@@ -139,8 +139,9 @@ def suppress_tile(
     if common.denoise:
         gain: Lanes = smaller(get(tile.echo_gain), denoise_gain(common.gains, t))
         return error * gain
-    masking = max(common.talk.presence, VOICE_MASKING * common.gains.voice_activity)
-    fade = max(1 - masking, 0) * min(common.noise_hops / COMFORT_FADE_IN_HOPS, 1)
+    # A quiet voice is missed between its louder sounds, and noise that was added there would cover it.
+    masking = max(common.gains.local_turn, VOICE_MASKING * common.gains.voice_activity)
+    fade = max(1 - max(masking, common.talk.presence), 0) * min(common.noise_hops / COMFORT_FADE_IN_HOPS, 1)
     phasors = draw_phasors(common.comfort, phasor_table)
     gain, noise_power = get(tile.echo_gain), get(tile.noise.power)
     if t == 0 and has_echo:
