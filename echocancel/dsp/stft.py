@@ -1,17 +1,16 @@
 """Short-time spectra: 20 ms frames every 5 ms, which gives 50 Hz bands at any sample rate."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from rocket_fft import c2c, r2c
+from rocket_fft import r2c
 
 from ..compiled.jit import kernel
 from ..compiled.lanes import WIDTH, Lanes, conj, flip, imaginary, pair, power, read, real, write
-from ..compiled.records import zeros
+from ..compiled.records import Records, zeros
 from ..samples import Floats
-
-Spectra: TypeAlias = NDArray[np.complex64]
+from .dft import Row, Spectra, inverse_dft, new_dft
 
 HOPS_PER_S = 200
 OVERLAP = 4  # hops in a frame; with 2, aliasing costs a subband filter up to 10 dB
@@ -34,6 +33,7 @@ class Frames(NamedTuple):
     pairs: Spectra  # `samples` again, each even one with the next as a complex number
     twiddles: Spectra  # one row: w^band, for w = exp(-2 pi j / length)
     axis: NDArray[np.int64]
+    dft: Records[Row]
 
 
 def hop_length(rate: int) -> int:
@@ -51,10 +51,20 @@ def new_frames(hop: int) -> Frames:
     window /= np.linalg.norm(window)  # white noise then has its own power in every band
     dual_window = window / np.tile(np.sum(window.reshape(OVERLAP, hop) ** 2, axis=0), OVERLAP)
     samples, halves = zeros((ROWS, length)), zeros((ROWS, length // 2))
-    spectra, half_spectra = (zeros((ROWS, tile_count(hop) * WIDTH), np.complex64) for _ in range(2))
+    spectra, half_spectra = (zeros((ROWS, (tile_count(hop) + more) * WIDTH), np.complex64) for more in (0, 1))
     twiddles = np.exp(-2j * np.pi * np.arange(spectra.shape[1])[None] / length).astype(np.complex64)
     windows = window.astype(np.float32), dual_window.astype(np.float32)
-    return Frames(*windows, samples, spectra, halves, half_spectra, samples.view(np.complex64), twiddles, np.array([1]))
+    return Frames(
+        *windows,
+        samples,
+        spectra,
+        halves,
+        half_spectra,
+        samples.view(np.complex64),
+        twiddles,
+        np.array([1]),
+        new_dft(length // 2, 0.5),
+    )
 
 
 @kernel
@@ -110,7 +120,10 @@ def invert(frames: Frames, row: int) -> None:
         at = min(tile * WIDTH, middle - WIDTH)
         low, high = read(frames.spectra, row, at), conj(flip(read(frames.spectra, row, middle + 1 - WIDTH - at)))
         write(frames.half_spectra, 0, at, low + high + pair(0, 1) * (low - high) * conj(read(frames.twiddles, 0, at)))
-    c2c(frames.half_spectra[:1, :middle], frames.pairs[row : row + 1], frames.axis, False, 0.5 / middle, 1)
+    inverse_dft(frames.dft, frames.half_spectra[0, :middle], frames.half_spectra, 1)
+    for tile in range(middle // WIDTH + 1):
+        at = min(tile * WIDTH, middle - WIDTH)
+        write(frames.pairs, row, at, read(frames.half_spectra, 1, at))
 
 
 @kernel

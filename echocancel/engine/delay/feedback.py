@@ -20,7 +20,10 @@ from .estimate import SAME_PEAK_HOPS, SEARCH_LAGS, Evidence, best_score, clear, 
 from .estimator import LONG_CLEAR_RATIO, LONG_MIN_CHANCE, UNEXPLAINED_ENERGY
 from .history import TILES, Past
 
-STRIDE_S, CALM_STRIDE_S = 0.02, 0.08  # between estimates, while the peak is suspect and otherwise
+STRIDE_S, CALM_STRIDE_S = (
+    0.02,
+    0.08,
+)  # between estimates, while the peak is suspect, and otherwise; twice that once settled
 MEMORY = 0.98  # for each estimate
 SUSPECT_SCORE, LOOP_SCORE = 0.66, 0.9
 FLOOR_SCORE = 0.4  # about what chance gives at one lag
@@ -51,11 +54,11 @@ class Feedback(Record):
 
 
 @kernel
-def find_loop(feedback: Feedback, error: Floats, output: Past) -> int:
+def find_loop(feedback: Feedback, error: Floats, output: Past, is_settled: bool) -> int:
     """Take in a hop. Return the lag of a loop that shows on it, REPEATS if a sound plainly repeats, or else zero."""
     evidence = feedback.evidence
     feedback.idle_hops += 1
-    stride_hops = STRIDE_HOPS if peak_score(evidence) > SUSPECT_SCORE else CALM_STRIDE_HOPS
+    stride_hops = STRIDE_HOPS if peak_score(evidence) > SUSPECT_SCORE else CALM_STRIDE_HOPS << is_settled
     if output.newest % stride_hops or mean_power(error) < UNEXPLAINED_ENERGY:
         return 0
     memory, feedback.idle_hops = MEMORY ** (feedback.idle_hops / stride_hops) + TINY**0.25, 0

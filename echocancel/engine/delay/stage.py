@@ -87,7 +87,7 @@ def watch_output(
         lag = short.peak_lag if peak_score(short) > SUSPECT_SCORE and share else own_lag
         is_like_far = score_at(output, far, lag, LEAK_HOPS, STRIDE_HOPS) > LEAK_RATIO
         stage.report.output_has_echo = is_like_far and stage.report.has_echo
-    lag = find_loop(stage.feedback, stage.estimator.error, output) if link.allows_second else 0
+    lag = find_loop(stage.feedback, stage.estimator.error, output, link.is_settled) if link.allows_second else 0
     if lag == REPEATS:
         second_echo.stop_loop(link)
     elif lag and stage.decision.action == CARRY_ON:

@@ -12,7 +12,7 @@ The main path is long and adapts slowly, which cancels deeply; a short shadow fi
 from ....compiled.jit import TINY, kernel
 from ....compiled.lanes import WIDTH, Lanes, get, larger, pair, power, put, read, spread, total, write
 from ....compiled.records import Records
-from ....dsp.stft import FAR, FAR_NOW, HOPS_PER_S, MIC, ROWS, SIDE, Frames, analyse_all, played_power
+from ....dsp.stft import FAR, FAR_NOW, HOPS_PER_S, MIC, ROWS, SIDE, SPEECH_TILES, Frames, analyse_all, played_power
 from ..interface import Bands, Link, pass_through, pass_tile
 from . import curve, kalman, shadow, shared
 from .drift import follow_drift, phasor, rotate_paths
@@ -52,6 +52,7 @@ CHANGING_LEAD = 0.2  # above this, the path is changing and the tiles that step 
 CURRENT_ERROR_SHARE = 0.5  # of this hop's error power, the least measurement noise, which covers a voice's onset
 EVIDENCE_WEIGHT = 0.3  # of a band in a hop, since neighbouring frames and bands repeat each other
 MIN_LEVEL_RATIO, MAX_LEVEL_RATIO = 0.25, 2  # the curve is learned afresh when the far end's peak leaves this range
+CURVE_PERIOD_HOPS = 2  # between steps of the curve
 LEVEL_FLOOR = 1e-6  # of full scale, which keeps the curve's terms finite in silence
 
 # What is reported.
@@ -87,6 +88,7 @@ def restart(filter: Subband) -> None:
 @kernel
 def take_far(filter: Subband, link: Link, has_side: bool, frames: Frames) -> None:
     common = filter.common[0]
+    common.is_calm = link.is_settled and common.age_hops > CONVERGENCE_HOPS and common.shadow_lead == 0
     store_far(common, filter.tiles, link, has_side, frames)
     common.side_live_hops = store_side(filter.sides, frames, common.newest, common.side_live_hops)
 
@@ -147,9 +149,10 @@ def store_far(common: Common, tiles: Records[Tile], link: Link, has_side: bool, 
     curve.expand(frames, common.level)
     analyse_all(frames, has_side)
     newest = common.newest = (common.newest - 1) % RING_HOPS
+    curve_hops = CURVE_PERIOD_HOPS << common.is_calm
     for t, tile in enumerate(tiles):
-        if t < VOICE_TILES:  # older frames go through the latest curve only on every second hop
-            curve.play(tile, frames, t * WIDTH, newest, common.shared, 1 if newest % 2 else HEAD_LAGS)
+        if t < VOICE_TILES:  # older frames go through the latest curve only on some hops
+            curve.play(tile, frames, t * WIDTH, newest, common.shared, 1 if newest % curve_hops else HEAD_LAGS)
         else:
             put(tile.played, read(frames.spectra, FAR, t * WIDTH), newest)
         far_power = power(get(tile.played, newest)) + power(read(frames.spectra, SIDE, t * WIDTH))
@@ -183,6 +186,8 @@ def warm_up(common: Common, tiles: Records[Tile], sides: Records[SideTile], fram
 @kernel
 def period_hops(common: Common, tile: Tile) -> int:
     """Tiles that step rarely do so twice as often while there is much to learn."""
+    if common.is_calm:
+        return 2 * tile.period_hops
     is_doubled = tile.period_hops > 2 and (common.age_hops < CONVERGENCE_HOPS or common.shadow_lead > CHANGING_LEAD)
     return int(tile.period_hops >> is_doubled)
 
@@ -221,7 +226,7 @@ def learn_shared(common: Common, tiles: Records[Tile], link: Link, frames: Frame
         error = unclipped - get(tile.slopes, GAIN) - get(tile.other_echo)
         put(bands[t].steady_error, error)
         put(bands[t].clipped_power, power(unclipped - get(bands[t].mic)))
-        if t < VOICE_TILES:
+        if t < (SPEECH_TILES if common.is_calm else VOICE_TILES):
             noise = residual_power(tile) + larger(get(tile.main.near_power), CURRENT_ERROR_SHARE * power(error)) + TINY
             shared.observe(common.shared, tile.slopes, error, EVIDENCE_WEIGHT * (1 - link.is_frozen) / noise)
     shared.solve(common.shared)
@@ -234,7 +239,7 @@ def learn_paths(
     """Finish each tile's results, and step its main path and its shadow filter."""
     value, ceiling = common.shared.value, max(common.coupling, CEILING_OVER_ENERGY * common.mean_energy)
     warm_up_gain = WARM_UP_RESIDUAL * common.coupling * (1 - common.warm_hops / WARM_UP_HOPS)
-    shadow_hops = shadow_period_hops(common, link)
+    shadow_hops, shadow_tiles = shadow_period_hops(common, link), SPEECH_TILES if common.is_calm else VOICE_TILES
     main_error_share = shadow_error_share = all_energy = spread(0)
     for t, tile in enumerate(tiles):
         band = bands[t]
@@ -248,7 +253,8 @@ def learn_paths(
         if len(sides):
             floor_energy += get(sides[t].path.energy)
             report_side_powers(tile, sides[t], common.newest, band)
-        if t < VOICE_TILES and not link.is_frozen:
+        all_energy += energy * int(t < VOICE_TILES)
+        if t < shadow_tiles and not link.is_frozen:
             head = get(tile.slopes, GAIN) - get(tile.tail)  # the part of the echo that the shadow has its own taps for
             shadow_error = error + head - kalman.predict(tile.shadow, tile.played, common.newest, 0, HEAD_LAGS)
             if (common.newest + t) & (shadow_hops - 1) == 1:
@@ -257,7 +263,6 @@ def learn_paths(
             weight = 1 / (power(error) + power(shadow_error) + get(tile.main.near_power) + TINY)
             main_error_share += weight * power(error)
             shadow_error_share += weight * power(shadow_error)
-            all_energy += energy
         if is_due(common, tile, t):
             adapt_main(common, tile, sides, t, link, error, floor_energy, ceiling)
         rotate_paths(tile, sides, t, rotation)
@@ -315,7 +320,7 @@ def adapt_main(
     ceiling: float,
 ) -> None:
     """One Kalman step of the main path, and of the side path if it is playing."""
-    smoothing = NEAR_SMOOTHING if tile.period_hops == 1 else SPARSE_NEAR_SMOOTHING
+    smoothing = NEAR_SMOOTHING if period_hops(common, tile) == 1 else SPARSE_NEAR_SMOOTHING
     scale = kalman.step_scale(tile.main, error, residual_power(tile), smoothing)
     scale *= 1 - link.is_frozen
     treble_boost = 1 if t < VOICE_TILES else TREBLE_BOOST

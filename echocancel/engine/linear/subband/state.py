@@ -50,6 +50,7 @@ class Common(Record):
     shared: SharedFactor
     side_live_hops: int  # for which the side path still has something to play
     has_other: bool  # the tiles' `other_echo` is not zero
+    is_calm: bool  # the path has converged and is not changing, so it is stepped half as often
     newest: int  # the index of the newest frame in the rings
     level: float  # the far end's amplitude that the curve is drawn for
     warm_hops: int  # of far end since the restart, until the warm-up ends
