@@ -44,7 +44,7 @@ def correlate(
     """The sums so far are first multiplied by `memory`. Scores are eq. (2) over `unit`."""
     chance, energy, all_chance = correlator.chance, np.float32(mean_power(frame)), 0.0
     for lag in range(SEARCH_LAGS):
-        at, score = (past.newest + lag) % FAR_HOPS, spread(0)
+        at, score = past.newest + lag - FAR_HOPS * (past.newest + lag >= FAR_HOPS), spread(0)
         for tile in range(TILES):
             product = get(frame, tile) * conj(get(past.frames, at, tile))
             cross = memory * get(correlator.cross, lag, tile) + product + CROSS_FLOOR

@@ -5,12 +5,13 @@ from typing import Annotated
 import numpy as np
 
 from ...compiled.jit import kernel
+from ...compiled.lanes import WIDTH, get, larger, largest
 from ...compiled.records import Record, array_field
 from ...dsp.stft import HOPS_PER_S
 from ...samples import Floats
 
 SEARCH_S = 2.16  # covers 2 s even at rates whose hop is a little short of 5 ms
-SEARCH_LAGS = round(SEARCH_S * HOPS_PER_S)
+SEARCH_LAGS = WIDTH * round(SEARCH_S * HOPS_PER_S / WIDTH)
 
 CHANCE_SCORE = 0.6  # about what unrelated sounds give at the best of all lags
 SUSPECT_SCORE = 0.75  # worth a closer look
@@ -51,12 +52,20 @@ class DelayEstimate(Record):
 def pick_peak(evidence: Evidence) -> None:
     """A far end that repeats, like a ring tone, has a peak for each period. The earliest is the echo."""
     lag, scores = 0, evidence.scores
-    highest = best_score(evidence, 0, SEARCH_LAGS)
+    highest = highest_of(scores)
     while lag + 1 < SEARCH_LAGS and (scores[lag] < EARLIER_PEAK_SHARE * highest or scores[lag + 1] > scores[lag]):
         lag += 1
     is_repeat = abs(lag - evidence.peak_lag) <= SAME_PEAK_HOPS
     evidence.peak_repeats = (highest > 1) * (evidence.peak_repeats + 1 if is_repeat else 1)
     evidence.peak_lag, evidence.is_new = lag, True
+
+
+@kernel
+def highest_of(by_lag: Floats) -> float:
+    highest = get(by_lag)
+    for lag in range(WIDTH, SEARCH_LAGS, WIDTH):
+        highest = larger(highest, get(by_lag[lag:]))
+    return float(largest(highest))
 
 
 @kernel

@@ -4,12 +4,11 @@ In: the short memory's and the envelopes' scores, and the delays at which an ech
 Out: a weight for each lag.
 """
 
-import numpy as np
-
 from ...compiled.jit import kernel
+from ...compiled.lanes import WIDTH, exceeds, get, larger, power, put, spread, total
 from ...dsp.stft import HOPS_PER_S
 from ...samples import Floats
-from .estimate import CHANCE_SCORE, SEARCH_LAGS, DelayEstimate
+from .estimate import CHANCE_SCORE, SEARCH_LAGS, DelayEstimate, highest_of
 
 # A lag has weight by the square of what its score has over chance, and one of these besides.
 ANY_LAG_WEIGHT, EXPECTED_LAG_WEIGHT = 0.001, 0.02  # so a score of 0.75 outweighs an expected lag
@@ -22,19 +21,21 @@ HINT_SPAN_HOPS = round(HINT_SPAN_S * HOPS_PER_S)
 @kernel
 def weigh_lags(estimate: DelayEstimate, expected_lag: int, span_hops: int, weights: Floats) -> None:
     """The weights sum to 1. With `expected_lag` below zero, none is expected."""
-    highest = summed = np.float32(0)
-    for lag in range(SEARCH_LAGS):
-        excess = max(
-            max(estimate.short.scores[lag], estimate.envelope.scores[lag]) - np.float32(CHANCE_SCORE), np.float32(0)
+    for first in range(0, SEARCH_LAGS, WIDTH):
+        excess = larger(
+            larger(get(estimate.short.scores[first:]), get(estimate.envelope.scores[first:])) - CHANCE_SCORE, 0
         )
-        is_expected = (expected_lag >= 0) & (abs(lag - expected_lag) <= span_hops)
-        weights[lag] = excess * excess + np.float32(EXPECTED_LAG_WEIGHT if is_expected else ANY_LAG_WEIGHT)
-        highest = max(highest, weights[lag])
-    for lag in range(SEARCH_LAGS):
-        weights[lag] *= weights[lag] > np.float32(MIN_SHARE) * highest
-        summed += weights[lag]
-    for lag in range(SEARCH_LAGS):
-        weights[lag] /= summed
+        put(weights[first:], power(excess) + ANY_LAG_WEIGHT)
+    for lag in range(
+        max(expected_lag - span_hops, 0), min(expected_lag + span_hops + 1, SEARCH_LAGS) * (expected_lag >= 0)
+    ):
+        weights[lag] += EXPECTED_LAG_WEIGHT - ANY_LAG_WEIGHT
+    least, summed = MIN_SHARE * highest_of(weights), spread(0)
+    for first in range(0, SEARCH_LAGS, WIDTH):
+        put(weights[first:], get(weights[first:]) * exceeds(get(weights[first:]), least))
+        summed += get(weights[first:])
+    for first in range(0, SEARCH_LAGS, WIDTH):
+        put(weights[first:], get(weights[first:]) * (1 / total(summed)))
 
 
 @kernel

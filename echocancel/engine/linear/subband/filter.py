@@ -25,7 +25,7 @@ ECHO_ROW = ROWS - 1
 
 # The start. Variances are relative to the coupling, the mic's power over the far end's, so levels do not matter.
 WARM_UP_S = 0.3  # of far end, over which the coupling is measured
-CONVERGENCE_S = 4.0  # after a restart, for which the filter adapts more often than usual
+CONVERGENCE_S = 2.5  # after a restart, for which the filter adapts more often than usual
 MAIN_PRIOR, SHADOW_PRIOR = 0.03, 0.2  # a tap's variance; more converges sooner, and takes in more of a local voice
 MIN_FAR_POWER = 1e4 * TINY  # below this, a hop is silence and does not count towards the warm-up
 ARRIVAL_HOPS = 10  # the coupling is raised as if the echo had been missing for 50 ms, since it may not have arrived yet
@@ -165,9 +165,11 @@ def warm_up(common: Common, tiles: Records[Tile], sides: Records[SideTile], fram
     if common.warm_hops == WARM_UP_HOPS:
         return
     mic_power = far_power = spread(0)
-    for t in range(len(tiles)):
-        mic_power += power(read(frames.spectra, MIC, t * WIDTH))
-        far_power += played_power(frames, t)
+    for t, tile in enumerate(tiles):
+        mic_power += power(read(frames.spectra, MIC, t * WIDTH) - get(tile.other_echo))
+        far_power += power(get(tile.played, common.newest))
+        if len(sides):
+            far_power += power(get(sides[t].played, common.newest))
     if total(far_power) > MIN_FAR_POWER:
         common.warm_hops += 1
         common.mic_energy += total(mic_power)

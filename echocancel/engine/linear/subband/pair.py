@@ -7,10 +7,10 @@ controller has no use for it.
 from typing import NamedTuple
 
 from ....compiled.jit import TINY, kernel
-from ....compiled.lanes import WIDTH, get, power, put, read, spread, total, write
+from ....compiled.lanes import WIDTH, get, power, put, spread, total, write
 from ....compiled.records import Records, new_records
 from ....dsp.delay_line import cut
-from ....dsp.stft import FAR, MIC, SIDE, SPEECH_TILES, Frames, new_frames, tile_count
+from ....dsp.stft import FAR, SIDE, SPEECH_TILES, Frames, tile_count
 from ..interface import Bands, DelayLines, Link
 from . import filter, slots
 from .clipping import unclip
@@ -25,7 +25,6 @@ SHARE_RATE = 0.1  # per hop: about 50 ms
 class SubbandPair(NamedTuple):
     first: Subband
     second: Subband
-    second_frames: Frames
     second_bands: Records[Bands]
     slots: Slots
 
@@ -42,9 +41,11 @@ class SubbandPair(NamedTuple):
                 link.second_delay = filter.skip_silence(second, link, link.second_delay, frames, bands)
             link.delay = filter.skip_silence(first, link, link.delay, frames, bands)
             return
-        filter.take_far(first, link, link.has_side, frames)
         if link.has_second:
-            filter.take_far(second, link, cut_second(lines, link, end, self.second_frames), self.second_frames)
+            has_side = cut_reference(lines, link.second_is_loop, end - link.second_delay, frames)
+            filter.take_far(second, link, has_side, frames)
+            cut_reference(lines, False, end - link.delay, frames)
+        filter.take_far(first, link, link.has_side, frames)
         if not link.learns:
             return
         filter.predict(first, link, frames, bands)
@@ -70,13 +71,12 @@ class SubbandPair(NamedTuple):
 
 def new_pair(hop: int, is_stereo: bool, has_suppressor: bool) -> SubbandPair:
     first, second = (new_subband(hop, is_stereo, has_suppressor) for _ in range(2))
-    return SubbandPair(first, second, new_frames(hop), new_records(Bands, tile_count(hop)), new_slots(first))
+    return SubbandPair(first, second, new_records(Bands, tile_count(hop)), new_slots(first))
 
 
 @kernel
-def cut_second(lines: DelayLines, link: Link, end: int, frames: Frames) -> bool:
+def cut_reference(lines: DelayLines, is_loop: bool, end: int, frames: Frames) -> bool:
     """Return whether there is anything in the SIDE row."""
-    is_loop, end = link.second_is_loop, end - link.second_delay
     cut(lines.out if is_loop else lines.far, end, frames.window, frames.samples[FAR])
     if is_loop or not len(lines.side):
         for i in range(len(frames.window)):
@@ -87,11 +87,10 @@ def cut_second(lines: DelayLines, link: Link, end: int, frames: Frames) -> bool:
 
 @kernel
 def predict_second(pair: SubbandPair, link: Link, frames: Frames) -> None:
-    """The second filter's mic is the first one's error. Each is then told the other's estimate, and how sure it is."""
+    """Each filter is told the other's estimate, and how sure that is."""
     for t, tile in enumerate(pair.first.tiles):
-        error = read(frames.spectra, MIC, t * WIDTH) - get(tile.slopes, GAIN)
-        write(pair.second_frames.spectra, MIC, t * WIDTH, error)
-    filter.predict(pair.second, link, pair.second_frames, pair.second_bands)
+        put(pair.second.tiles[t].other_echo, get(tile.slopes, GAIN))
+    filter.predict(pair.second, link, frames, pair.second_bands)
     pair.first.common[0].has_other = True
     for t, first in enumerate(pair.first.tiles):
         second = pair.second.tiles[t]
