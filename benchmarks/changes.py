@@ -34,7 +34,7 @@ def kinds(random, path):
         "a second speaker joins": (LEAK, CHANGE_S, second | {"second_off": before}),
         "the delay jumps": (LEAK, CHANGE_S, {"jumps": ((CHANGE_S, random.uniform(5, 1200)),)}),
         "talk over a greeting, on headphones": (
-            CUT, 0, greeting | {"speaker_off": whole, "talk": ((random.uniform(1, 2), 3),)}
+            CUT, 0, greeting | {"speaker_off": whole, "talk": ((random.uniform(1, 1.6), 3),)}
         ),
         "talk as the speaker is muted": (CUT, CHANGE_S, {"speaker_off": after, "talk": after}),
         "talk on headphones": (CUT, 3, {"speaker_off": whole, "talk": whole}),
@@ -53,7 +53,9 @@ def draw_scene(name, seed, speech, rooms):
     settings = {"path": paths[0], "delay_ms": random.uniform(15, 300), "distortion": random.choice([0, 0, 0.5])}
     if speech:
         for end, file in zip(("far", "near"), random.choice(sorted(speech.rglob("*.flac")), 2, False), strict=True):
-            settings[end] = signal(file, RATE, END_S * RATE, -26, random)
+            voice = signal(file, RATE, 2 * END_S * RATE, -26, random)
+            start = np.argmax(abs(voice) > 0.1 * abs(voice).max())  # so that a turn begins with a word
+            settings[end] = np.roll(voice, -start + (end == "far") * RATE)
     measure, start_s, changes = kinds(random, paths[1])[name]
     return measure, start_s, Scene(seconds=END_S, rate=RATE, seed=seed, **{"talk": ()} | settings | changes)
 

@@ -3,7 +3,7 @@
 In: one tile's error spectrum, its gain, the estimated noise power, and random phasors.
 Out: the tile's output spectrum.
 
-    missing = max(min(NOISE_SHARE noise, ERROR_SHARE error) - kept, 0) * min(CUT_SLOPE (1 - gain^2), 1)  (1)
+    missing = max(min(share noise, ERROR_SHARE error) - kept, 0) * min(CUT_SLOPE (1 - gain^2), 1)        (1)
     out = gain * error + sqrt(missing) * phasor                                                             (2)
 
 Eq. (1) is in smoothed powers, and `kept` is what passes the gain. The minimum stops the comfort noise from being
@@ -21,6 +21,8 @@ from ...dsp.stft import OVERLAP, Spectra
 from ...samples import Floats
 
 NOISE_SHARE = 1.15  # of the estimated noise power, to restore; over 1, as the estimate is a little low
+HIDDEN_NOISE_SHARE = 0.6  # the same under a loud residual echo, some of which the estimate is likely to hold
+HIDDEN_RATIO = 2.5  # the error over the noise, beyond which the share falls from the first towards the second
 ERROR_SHARE = 1.4  # the same of the error's smoothed power, which dips under the noise's half of the time
 CUT_SLOPE = 4  # so the noise is restored in full once the gain takes a quarter of the power
 ERROR_SMOOTHING = 0.2  # per hop (22 ms)
@@ -71,7 +73,10 @@ def apply_gain_with_comfort_noise(
     )
     put(tile.error_power, error_power)
     put(tile.kept_power, kept_power)
-    wanted_power = smaller(NOISE_SHARE * noise_power, ERROR_SHARE * error_power)
+    share = HIDDEN_NOISE_SHARE + (NOISE_SHARE - HIDDEN_NOISE_SHARE) * smaller(
+        HIDDEN_RATIO * noise_power / error_power, 1
+    )
+    wanted_power = smaller(share * noise_power, ERROR_SHARE * error_power)
     missing_power = larger(wanted_power - kept_power, 0) * smaller(CUT_SLOPE * (1 - gain * gain), 1)
     out: Lanes = kept + root(missing_power) * phasors
     return out

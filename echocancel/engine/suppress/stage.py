@@ -24,6 +24,7 @@ from .features import ERROR_POWER, store_far_end, update_band_features, update_c
 from .gains import RUMBLE_GAINS, blend, denoise_gain, echo_gain, rumble_gain, update_gains
 from .network import infer
 from .noise import FIRST_GUESS_HOPS, track_noise
+from .onset import is_person
 from .state import Suppressor, SuppressorCommon, SuppressorTile
 from .talk import score_tile, update_presence
 
@@ -72,6 +73,7 @@ def suppress(
         mic_power += power(mic)
         out_power += power(out)
         noise_power += get(tile.noise.power)
+    common.hears_person = is_person(common.onset, total(mic_power), total(noise_power), delay)
     if common.erle.is_bypassed:
         out_power = mic_power
     watch_leaks(common.erle, total(mic_power), total(out_power), total(noise_power), delay)
@@ -89,7 +91,7 @@ def set_errors_and_gains(
     removes_echo: bool,
 ) -> None:
     """While no echo is to be removed, the error is the mic and the gain is 1."""
-    share, has_gain = safe_share * removes_echo, removes_echo and not common.spares_voice
+    share, has_gain = safe_share * removes_echo, removes_echo and not (common.spares_voice or common.hears_person)
     for t, tile in enumerate(tiles):
         mic, error = get(bands[t].mic), get(bands[t].error)
         put(tile.error, mic - share * (mic - error))

@@ -12,6 +12,7 @@ from .features import Features
 from .gains import Gains
 from .network import Network, Weights, load_weights
 from .noise import NoiseEstimate
+from .onset import Onset
 from .talk import TalkDetector, recent_evidence
 
 
@@ -32,6 +33,8 @@ class SuppressorCommon(Record):
     talk: TalkDetector
     comfort: ComfortNoise
     erle: ErleMeter
+    onset: Onset
+    hears_person: bool  # and no echo, while the far end has only just begun
     suppress: bool
     denoise: bool
     step_hop: int  # the network runs when this is zero
