@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compiled.jit import kernel
-from ..compiled.lanes import WIDTH, complex_field, get, pair, put, write
+from ..compiled.lanes import WIDTH, Lanes, complex_field, get, pair, put, write
 from ..compiled.records import Record, Records, new_records
 from ..samples import Floats
 
@@ -52,20 +52,35 @@ def inverse_dft(rows: Records[Row], spectrum: Spectra, out: Spectra, out_row: in
     """`out` is a matrix, whose rows must reach a tile beyond the length."""
     count = rows[0].count
     columns = len(spectrum) // count
-    for r in range(count):
-        by_real = by_imaginary = pair(0, 0)
+    for r in range(0, count, 2):  # two at a time, as each sum waits for its last term
+        other = min(r + 1, count - 1)
+        sums = other_sums = pair(0, 0), pair(0, 0)
         for k in range(columns):
-            by_real += spectrum[r + count * k].real * get(rows[k].column_factors)
-            by_imaginary += spectrum[r + count * k].imag * get(rows[k].column_factors)
-        put(rows[r].y, (by_real + pair(0, 1) * by_imaginary) * get(rows[r].twiddles))
-    for n in range(count // 2 + 1):
-        by_cosine = by_sine = pair(0, 0)
-        turn = 0
+            value, other_value, factors = (
+                spectrum[r + count * k],
+                spectrum[other + count * k],
+                get(rows[k].column_factors),
+            )
+            sums = add_parts(sums, value.real, value.imag, factors)
+            other_sums = add_parts(other_sums, other_value.real, other_value.imag, factors)
+        for row, (by_real, by_imaginary) in (rows[r], sums), (rows[other], other_sums):
+            put(row.y, (by_real + pair(0, 1) * by_imaginary) * get(row.twiddles))
+    for n in range(0, count // 2 + 1, 2):
+        sums = other_sums = pair(0, 0), pair(0, 0)
+        turn = other_turn = 0
         for r in range(count):
-            by_cosine += rows[turn].cosine * get(rows[r].y)
-            by_sine += rows[turn].sine * get(rows[r].y)
-            turn += n - count * (turn + n >= count)
-        put(rows[n].x, by_cosine + pair(0, 1) * by_sine)
-        put(rows[-n % count].x, by_cosine - pair(0, 1) * by_sine)
+            sums = add_parts(sums, rows[turn].cosine, rows[turn].sine, get(rows[r].y))
+            other_sums = add_parts(other_sums, rows[other_turn].cosine, rows[other_turn].sine, get(rows[r].y))
+            turn = turn + n - count if turn + n >= count else turn + n
+            other_turn = other_turn + n + 1 - count if other_turn + n + 1 >= count else other_turn + n + 1
+        for index, (by_cosine, by_sine) in (n, sums), (n + 1, other_sums):
+            put(rows[index].x, by_cosine + pair(0, 1) * by_sine)
+            put(rows[count - index if index else 0].x, by_cosine - pair(0, 1) * by_sine)
     for n in range(count):  # in order, as each tile's spare lanes run into the next
         write(out, out_row, columns * n, get(rows[n].x))
+
+
+@kernel
+def add_parts(sums: tuple[Lanes, Lanes], real: float, imaginary: float, lanes: Lanes) -> tuple[Lanes, Lanes]:
+    """Add the products of a complex number's two parts to their own sums."""
+    return sums[0] + real * lanes, sums[1] + imaginary * lanes

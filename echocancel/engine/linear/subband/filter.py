@@ -12,7 +12,7 @@ The main path is long and adapts slowly, which cancels deeply; a short shadow fi
 from ....compiled.jit import TINY, kernel
 from ....compiled.lanes import WIDTH, Lanes, get, larger, pair, power, put, read, spread, total, write
 from ....compiled.records import Records
-from ....dsp.stft import FAR, FAR_NOW, HOPS_PER_S, MIC, ROWS, SIDE, SPEECH_TILES, Frames, analyse_all, played_power
+from ....dsp.stft import FAR, FAR_NOW, HOPS_PER_S, MIC, ROWS, SIDE, Frames, analyse_all, played_power
 from ..interface import Bands, Link, pass_through, pass_tile
 from . import curve, kalman, shadow, shared
 from .drift import follow_drift, phasor, rotate_paths
@@ -25,7 +25,7 @@ ECHO_ROW = ROWS - 1
 
 # The start. Variances are relative to the coupling, the mic's power over the far end's, so levels do not matter.
 WARM_UP_S = 0.3  # of far end, over which the coupling is measured
-CONVERGENCE_S = 2.5  # after a restart, for which the filter adapts more often than usual
+CONVERGENCE_S = 4.0  # after a restart, for which the filter adapts more often than usual
 MAIN_PRIOR, SHADOW_PRIOR = 0.03, 0.2  # a tap's variance; more converges sooner, and takes in more of a local voice
 MIN_FAR_POWER = 1e4 * TINY  # below this, a hop is silence and does not count towards the warm-up
 ARRIVAL_HOPS = 10  # the coupling is raised as if the echo had been missing for 50 ms, since it may not have arrived yet
@@ -208,12 +208,14 @@ def predict_tiles(
         tail = kalman.predict(tile.main, tile.played, common.newest, HEAD_LAGS, tile.lags)
         if len(sides):
             tail += kalman.predict(sides[t].path, sides[t].played, common.newest, 0, tile.lags)
-        echo = tail + kalman.predict(tile.main, tile.played, common.newest, 0, min(tile.lags, HEAD_LAGS))
+        head = kalman.predict(tile.main, tile.played, common.newest, 0, min(tile.lags, HEAD_LAGS))
+        if t < VOICE_TILES:
+            put(tile.over_shadow, head - kalman.predict(tile.shadow, tile.played, common.newest, 0, HEAD_LAGS))
+        echo = head + tail
         if is_due(common, tile, t) and len(sides):
             put(tile.residual_power, update_joint_covariance(tile, sides[t], common.newest))
         elif is_due(common, tile, t):
             put(tile.residual_power, kalman.update_covariance(tile.main, tile.played, common.newest, tile.lags))
-        put(tile.tail, tail)
         put(tile.slopes, echo, GAIN)
         put(tile.slopes, echo * pair(0, 0 - get(tile.radians)), DELAY)
         put(bands[t].mic, read(frames.spectra, MIC, t * WIDTH))
@@ -228,7 +230,7 @@ def learn_shared(common: Common, tiles: Records[Tile], link: Link, frames: Frame
         error = unclipped - get(tile.slopes, GAIN) - get(tile.other_echo)
         put(bands[t].steady_error, error)
         put(bands[t].clipped_power, power(unclipped - get(bands[t].mic)))
-        if t < (SPEECH_TILES if common.is_calm else VOICE_TILES):
+        if t < VOICE_TILES:
             noise = residual_power(tile) + larger(get(tile.main.near_power), CURRENT_ERROR_SHARE * power(error)) + TINY
             shared.observe(common.shared, tile.slopes, error, EVIDENCE_WEIGHT * (1 - link.is_frozen) / noise)
     shared.solve(common.shared)
@@ -241,7 +243,7 @@ def learn_paths(
     """Finish each tile's results, and step its main path and its shadow filter."""
     value, ceiling = common.shared.value, max(common.coupling, CEILING_OVER_ENERGY * common.mean_energy)
     warm_up_gain = WARM_UP_RESIDUAL * common.coupling * (1 - common.warm_hops / WARM_UP_HOPS)
-    shadow_hops, shadow_tiles = shadow_period_hops(common, link), SPEECH_TILES if common.is_calm else VOICE_TILES
+    shadow_hops = shadow_period_hops(common, link)
     main_error_share = shadow_error_share = all_energy = spread(0)
     for t, tile in enumerate(tiles):
         band = bands[t]
@@ -255,16 +257,15 @@ def learn_paths(
         if len(sides):
             floor_energy += get(sides[t].path.energy)
             report_side_powers(tile, sides[t], common.newest, band)
-        all_energy += energy * int(t < VOICE_TILES)
-        if t < shadow_tiles and not link.is_frozen:
-            head = get(tile.slopes, GAIN) - get(tile.tail)  # the part of the echo that the shadow has its own taps for
-            shadow_error = error + head - kalman.predict(tile.shadow, tile.played, common.newest, 0, HEAD_LAGS)
+        if t < VOICE_TILES and not link.is_frozen:
+            shadow_error = error + get(tile.over_shadow)
             if (common.newest + t) & (shadow_hops - 1) == 1:
                 shadow.adapt(tile, common.newest, shadow_error, floor_energy, ceiling, common.shadow_lead)
             put(band.error, shadow.blend(tile, error, shadow_error))
             weight = 1 / (power(error) + power(shadow_error) + get(tile.main.near_power) + TINY)
             main_error_share += weight * power(error)
             shadow_error_share += weight * power(shadow_error)
+            all_energy += energy
         if is_due(common, tile, t):
             adapt_main(common, tile, sides, t, link, error, floor_energy, ceiling)
         rotate_paths(tile, sides, t, rotation)

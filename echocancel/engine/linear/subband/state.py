@@ -23,7 +23,7 @@ class Tile(Record):
     radians: Annotated[Floats, real_field()]  # each band's phase for one step of delay
     handover_phasor: Annotated[Floats, complex_field()]  # the phasor of `handover_samples`
     slopes: Annotated[Floats, complex_field(SLOPES)]  # of the echo estimate, by each shared number
-    tail: Annotated[Floats, complex_field()]  # the echo from beyond HEAD_LAGS, and from the side path
+    over_shadow: Annotated[Floats, complex_field()]  # the main path's estimate less the shadow filter's
     residual_power: Annotated[Floats, real_field()]  # eq. (2) of kalman.py
     far_envelope: Annotated[Floats, real_field()]  # the far end's power, with peaks held
     converged_energy: Annotated[Floats, real_field()]  # the path's, when it last cancelled well
