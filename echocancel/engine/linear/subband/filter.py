@@ -43,7 +43,7 @@ NEAR_SMOOTHING = 0.3  # of the near end's power, on each step: about 15 ms
 SPARSE_NEAR_SMOOTHING = 0.5  # the same for tiles that do not step on every hop, so that it still follows a voice
 
 # The shadow filter.
-SHADOW_PERIOD_HOPS, IDLE_SHADOW_PERIOD_HOPS = 2, 4  # between steps; when behind, it only adapts to the local voice
+SHADOW_PERIOD_HOPS, IDLE_SHADOW_PERIOD_HOPS = 2, 8  # between steps; when behind, it only adapts to the local voice
 COMPARISON_SMOOTHING = 0.05  # of the two errors' shares, a hop: about 100 ms
 LEAD_RATIO, LEAD_SLOPE = 0.95, 4  # its lead rises from 0 to 1 as its error falls from 0.95 to 0.7 of the main one
 CHANGING_LEAD = 0.2  # above this, the path is changing and the tiles that step rarely do so twice as often
