@@ -8,14 +8,15 @@ import numpy as np
 from .compiled.jit import entry_point
 from .compiled.records import arrays_of, copy_arrays
 from .dsp.audio_queue import AudioQueue
-from .dsp.stft import hop_length
+from .dsp.stft import OVERLAP, hop_length
 from .engine import pipeline, suppress
 from .errors import EchoCancelError
 from .filters import SampleFilter
 from .filters.names import DEFAULT, sample_filter
-from .limits import check_channels, check_delay_ms, check_rate, check_samples
+from .limits import check_channels, check_delay_ms, check_latency_ms, check_rate, check_samples
 from .samples import Audio, Floats, check_audio, columns, from_floats, to_floats
 
+DEFAULT_LATENCY_MS = 12
 _FLOAT = np.dtype(np.float32)
 
 
@@ -41,7 +42,8 @@ class EchoCanceller:
     `filter` is a name, which may have settings ("rls-tot:rank=4,memory=90"), or one of
     `echocancel.filters`, whose settings are used. `suppress=False` gives its linear output, with no
     suppressor. `denoise=True` also removes background noise. `far_channels` is how many channels the
-    far end has. `delay_hint_ms` says at what delay to look for the echo first.
+    far end has. `delay_hint_ms` says at what delay to look for the echo first. `latency_ms`, from 8 to 20, is
+    how late the output may be; a longer one sounds a little better.
     An instance must not be used by two threads at once.
     """
 
@@ -53,6 +55,7 @@ class EchoCanceller:
         denoise: bool = False,
         far_channels: int = 1,
         delay_hint_ms: float | None = None,
+        latency_ms: float = DEFAULT_LATENCY_MS,
     ) -> None:
         self.rate, self.far_channels = check_rate(rate), check_channels(far_channels, "the far end")
         self._filter = sample_filter(filter, self.rate)
@@ -62,6 +65,7 @@ class EchoCanceller:
         self._hint_hops = (
             None if delay_hint_ms is None else round(check_delay_ms(delay_hint_ms) * self.rate / self._hop / 1000)
         )
+        self._latency = min(int(check_latency_ms(latency_ms) * self.rate / 1000), OVERLAP * self._hop)
         self.reset()
         self._compile()
 
@@ -186,6 +190,7 @@ class EchoCanceller:
             self._hop,
             self._filter,
             self.far_channels,
+            latency=self._latency,
             suppress=self._suppress,
             denoise=self._denoise,
             hint_hops=self._hint_hops,

@@ -10,6 +10,7 @@ MAX_CHANNELS = 16  # in one signal; each channel of a mic takes a canceller of i
 MAX_QUEUE_S = 3600  # of audio that waits to be played, or for its echo
 MAX_DRIFT = 1e-3  # between two clocks, in seconds a second
 MAX_DELAY_MS = 2000  # from the far end to its echo, in a call
+MIN_LATENCY_MS, MAX_LATENCY_MS = 8, 20
 MAX_SAMPLES = 2**53
 MAX_WORKERS = 1024
 MAX_OFFSET_S = 1800  # between the two tracks of a recording, at the start or from one stretch to the next
@@ -34,9 +35,17 @@ def check_samples(samples: int) -> int:
 
 
 def check_delay_ms(delay_ms: float) -> float:
-    if not isinstance(delay_ms, Real) or isinstance(delay_ms, bool) or not 0 <= float(delay_ms) <= MAX_DELAY_MS:
-        raise EchoCancelError(f"the delay hint is {_shown(delay_ms)} ms; it must be a number from 0 to {MAX_DELAY_MS}")
-    return float(delay_ms)
+    return _check_ms(delay_ms, "the delay hint", 0, MAX_DELAY_MS)
+
+
+def check_latency_ms(latency_ms: float) -> float:
+    return _check_ms(latency_ms, "the latency", MIN_LATENCY_MS, MAX_LATENCY_MS)
+
+
+def _check_ms(value: float, what: str, low: int, high: int) -> float:
+    if not isinstance(value, Real) or isinstance(value, bool) or not low <= float(value) <= high:
+        raise EchoCancelError(f"{what} is {_shown(value)} ms; it must be a number from {low} to {high}")
+    return float(value)
 
 
 def _is_whole(value: Any, low: int, high: int) -> bool:

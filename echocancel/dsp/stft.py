@@ -9,12 +9,13 @@ from rocket_fft import r2c
 from ..compiled.jit import kernel
 from ..compiled.lanes import WIDTH, Lanes, conj, flip, imaginary, pair, power, read, real, write
 from ..compiled.records import Records, zeros
-from ..samples import Floats
+from ..samples import Audio, Floats
 from .dft import Row, Spectra, inverse_dft, new_dft
 
 HOPS_PER_S = 200
 OVERLAP = 4  # hops in a frame; with 2, aliasing costs a subband filter up to 10 dB
 KAISER_BETA = 5.7  # the main lobe just fits the rate of the frames, so the least energy aliases
+FADE_SHARE = 0.15  # of the overlap of two synthesis windows; a shorter fade clicks
 SPEECH_TILES = 5  # up to 4 kHz, which every rate has
 ROWS = 8  # the FFT does eight rows at once for the price of two
 # FAR is the mean of the far end's channels and SIDE half the difference of the first two, both aligned with MIC.
@@ -45,11 +46,28 @@ def tile_count(hop: int) -> int:
     return OVERLAP * hop // 2 // WIDTH + 1
 
 
-def new_frames(hop: int) -> Frames:
-    length = OVERLAP * hop
+def analysis_window(length: int) -> Audio:
     window = np.kaiser(length, KAISER_BETA)
-    window /= np.linalg.norm(window)  # white noise then has its own power in every band
-    dual_window = window / np.tile(np.sum(window.reshape(OVERLAP, hop) ** 2, axis=0), OVERLAP)
+    return np.asarray(window / np.linalg.norm(window))  # white noise then has its own power in every band
+
+
+def synthesis_window(window: Audio, latency: int) -> Audio:
+    """For the last `latency` samples of a frame, which must be more than a hop.
+
+    Errors are spread over the whole frame, so each sample is best taken from the frames that hold it most strongly.
+    That is the analysis window again, with a fade where it is cut off, scaled so that the overlapping products sum to 1.
+    """
+    hop, start = len(window) // OVERLAP, len(window) - latency
+    fade = min(FADE_SHARE * (latency - hop), start) + 1
+    weights = window * np.sin(np.pi / 2 * np.clip((np.arange(len(window)) + 1 - start) / fade, 0, 1)) ** 2
+    return np.asarray(weights / np.tile(np.sum((weights * window).reshape(OVERLAP, hop), axis=0), OVERLAP))[start:]
+
+
+def new_frames(hop: int, latency: int | None = None) -> Frames:
+    """`latency` is in samples. Without it, whole frames are synthesised."""
+    length = OVERLAP * hop
+    window = analysis_window(length)
+    dual_window = synthesis_window(window, latency or length)
     samples, halves = zeros((ROWS, length)), zeros((ROWS, length // 2))
     spectra, half_spectra = (zeros((ROWS, (tile_count(hop) + more) * WIDTH), np.complex64) for more in (0, 1))
     twiddles = np.exp(-2j * np.pi * np.arange(spectra.shape[1])[None] / length).astype(np.complex64)
@@ -132,5 +150,6 @@ def overlap_add(frames: Frames, row: int, pending: Floats, is_zero: bool) -> Non
     if not is_zero:
         invert(frames, row)
     later, share = pending[len(frames.window) // OVERLAP :], np.float32(not is_zero)  # `later` ends in a hop of zeros
-    for i in range(len(frames.window)):
-        pending[i] = later[i] + share * frames.dual_window[i] * frames.samples[row, i]
+    last_samples = frames.samples[row, len(frames.window) - len(frames.dual_window) :]
+    for i in range(len(frames.dual_window)):
+        pending[i] = later[i] + share * frames.dual_window[i] * last_samples[i]

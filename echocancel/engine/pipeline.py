@@ -94,11 +94,12 @@ def new_pipeline(
     per_sample: SampleFilter | None,
     far_channels: int,
     *,
+    latency: int,
     suppress: bool,
     denoise: bool,
     hint_hops: int | None,
 ) -> Pipeline:
-    """With no per-sample filter, the subband one."""
+    """With no per-sample filter, the subband one. `latency` is that of the synthesis, in samples."""
     control = new_records(Control)
     control[0].catch_up_hops = PER_SAMPLE_CATCH_UP_HOPS if per_sample else SUBBAND_CATCH_UP_HOPS
     control[0].lookahead_samples = hop * bool(per_sample and hop > INNER_HOP)
@@ -110,12 +111,12 @@ def new_pipeline(
     lines = DelayLines(zeros(length), zeros(length), zeros(length * is_stereo), zeros(length), zeros(hop))
     removed, bands = zeros((OVERLAP + 1) * hop), new_records(Bands, tile_count(hop))
     suppressor = new_suppressor(hop, suppress=suppress, denoise=denoise)
-    return Pipeline(control, lines, removed, zeros((2, hop)), new_frames(hop), bands, filter, suppressor)
+    return Pipeline(control, lines, removed, zeros((2, hop)), new_frames(hop, latency), bands, filter, suppressor)
 
 
 def latency_of(state: Pipeline) -> int:
     """In samples."""
-    return int(latency_samples(state.control[0], len(state.frames.window)))
+    return int(latency_samples(state.control[0], state.frames))
 
 
 def echo_delay(state: Pipeline) -> float | None:
@@ -165,8 +166,8 @@ def expect_echo(state: Pipeline) -> None:
 
 
 @kernel
-def latency_samples(control: Control, frame_length: int) -> int:
-    return 0 if control.is_direct else frame_length + control.lookahead_samples
+def latency_samples(control: Control, frames: Frames) -> int:
+    return 0 if control.is_direct else len(frames.dual_window) + control.lookahead_samples
 
 
 @kernel
@@ -183,7 +184,7 @@ def process(state: Pipeline, mic: Floats, far: Floats, out: Floats) -> None:
         end = min(done + hop - position % hop, len(mic))
         store(mic[done:end], state.lines.mic, position, length)
         store_far(far[done:end], state.mixed, state.lines, position, length)
-        mic_end = position + length - latency_samples(control, length)
+        mic_end = position + length - latency_samples(control, state.frames)
         delayed_mic = state.lines.mic[frame_start(state.lines.mic, mic_end, length) :]
         removed, piece, share = state.removed[position % hop :], out[done:end], np.float32(1)
         if control.is_direct:
@@ -244,7 +245,7 @@ def run_hop(state: Pipeline) -> None:
     overlap_add(frames, SPARE, state.removed, not removes)
 
     if far_is_audible and not link.is_frozen:
-        stage.watch_output(delay, frames, bands, latency_samples(control, length), link, 1.0 - control.is_bypassed)
+        stage.watch_output(delay, frames, bands, latency_samples(control, frames), link, 1.0 - control.is_bypassed)
     stage.carry_out(delay, state.filter, link.delay, length // OVERLAP)
     if delay.decision.action != CARRY_ON:
         control.backlog_hops = delay.decision.replay_hops + PRIME_HOPS
