@@ -106,6 +106,15 @@ def test_a_delay_that_falls_is_clean_at_once():
     assert erle_db(call, cancel(call.mic, call.far, 16000), 9, 10) > 30
 
 
+@pytest.mark.parametrize(("delay_ms", "stronger_db", "start_s"), [(400, 6, 0), (400, 10, 0), (1200, 6, 3)])
+def test_both_of_two_echoes_go_when_the_later_is_the_stronger(delay_ms, stronger_db, start_s):
+    call = make_call(seconds=10, path="laptop", second_path="office", second_delay_ms=delay_ms, second_db=stronger_db)
+    assert erle_db(call, cancel(call.mic, call.far, 16000), start_s) > 35
+    out, summary = clean(call.mic, call.far, 16000, suppress=False)
+    assert erle_db(call, out, start_s) > 35
+    assert (summary.delay_ms, summary.realignments) == (pytest.approx(40, abs=2), 0)
+
+
 def test_looped_audio_keeps_one_offset():
     call = make_call(seconds=30, far=make_call(seconds=3).far, delay_ms=100, talk=((10, 14),))
     _, summary = clean(call.mic, call.far, 16000)
@@ -193,7 +202,7 @@ def test_echo_that_is_left_is_listed_and_spoils_the_figure():
     call = make_call(seconds=20)
     second = 0.5 * np.roll(make_call(seconds=20, path="laptop").echo, 12000)
     mic = call.mic + second * (np.arange(len(second)) > 12 * 16000)
-    out, summary = clean(mic, call.far, 16000, suppress=False)
+    out, summary = clean(mic, call.far, 16000, filter="tlms", suppress=False)  # which has no second path
     assert times(summary, Kind.ECHO_LEFT) == [pytest.approx((12, 20), abs=1.1)]
     assert summary.erle_db == pytest.approx(ratio_db(mic, out), abs=3)
 

@@ -379,8 +379,17 @@ def test_a_second_path_is_started_again_only_once_it_is_stale():
 @pytest.mark.parametrize(("delay", "has_second"), [(OTHER_DELAY, False), (DELAY + 123, True)])
 def test_the_second_path_gives_way_if_the_first_comes_to_its_echo(delay, has_second):
     bench = with_second()
+    assert bench.run(controller.RECALL_REPLAY_S, CANCELLING) is None
     assert bench.run(0.015, MISSING, match=(delay, 0.9, 0)) == RECALL
     assert bench.report.has_second == has_second
+
+
+def test_a_filter_is_not_said_to_miss_just_after_an_action():
+    bench = with_second()
+    assert bench.run(controller.RECALL_REPLAY_S, MISSING) is None
+    assert bench.belief.state == TRACKING
+    assert bench.run(ONE_HOP_S, MISSING) is None
+    assert bench.belief.state == LOST
 
 
 def test_a_loop_takes_the_second_path_from_an_idle_echo_and_keeps_it():

@@ -155,7 +155,7 @@ def test_a_shifted_far_end_drops_its_history_and_the_evidence():
 def pick(evidence, peaks):
     evidence.scores[:] = 0
     evidence.scores[list(peaks)] = list(peaks.values())
-    pick_peak(evidence)
+    compiled(pick_peak)(evidence)
     return evidence.peak_lag, evidence.peak_repeats
 
 

@@ -88,6 +88,33 @@ def test_an_exported_pytorch_model_gives_the_same_outputs_when_compiled(call_inp
     assert_same_outputs(outputs, wanted[:, 0].numpy().clip(0, 1), atol=0.01)
 
 
+def test_restore_is_the_reverse_of_export(call_inputs, tmp_path):
+    torch = pytest.importorskip("torch")
+    from training.model import Network, export, restore
+
+    torch.manual_seed(0)
+    model, restored, state = Network(), Network(), torch.zeros(1, 1, network.LSTM_UNITS)
+    with torch.no_grad(), torch.compiler.set_stance("force_eager"):
+        model.decoder.weight *= 5
+        model.local_bias.normal_(std=0.1)  # or it would be the same in both from the start
+        export(model, tmp_path / "weights.npz")
+        restore(restored, tmp_path / "weights.npz")
+        wanted, outputs = (one(torch.from_numpy(call_inputs)[:, None], (state, state))[0] for one in (model, restored))
+    assert_same_outputs(outputs[:, 0].numpy(), wanted[:, 0].numpy(), atol=0.01)
+
+
+def test_the_shipped_weights_are_exported_as_they_were_restored(tmp_path):
+    pytest.importorskip("torch")
+    from training.model import Network, export, restore
+
+    restore(model := Network(), network.WEIGHTS_FILE)
+    export(model, tmp_path / "weights.npz")
+    with np.load(network.WEIGHTS_FILE) as shipped, np.load(tmp_path / "weights.npz") as again:
+        assert sorted(again) == sorted(shipped)
+        for name in shipped:
+            assert_allclose(again[name], shipped[name], rtol=1e-6, err_msg=name)
+
+
 def numpy_features(steps):
     """The base-2 logarithms of the features, as [feature, band]."""
 
@@ -174,14 +201,16 @@ def test_comfort_noise_replaces_what_the_gain_removes():
     tile, out, gain = new_records(comfort_noise.ComfortTile), zeros((2, 16)), np.linspace(0, 1, 16, dtype="f4")
     kept_power = error_power = 0
     cases = []
-    for signals in gaussian(40, 2, 16):
+    for signals in np.r_[gaussian(40, 2, 16), gaussian(20, 2, 16, seed=1) * [[3], [1]]]:
         run(tile, as_field(signals), gain, out)
         error, phasors = signals
         kept_power = 0.7 * kept_power + 0.3 * np.minimum(abs(gain * error) ** 2, 3 * 1.5)
         error_power = 0.8 * error_power + 0.2 * abs(error) ** 2
-        by_noise, by_error = comfort_noise.NOISE_SHARE * 1.5, comfort_noise.ERROR_SHARE * error_power
+        shown = comfort_noise.HIDDEN_RATIO * 1.5 / error_power
+        share = np.interp(shown, [0, 1], [comfort_noise.HIDDEN_NOISE_SHARE, comfort_noise.NOISE_SHARE])
+        by_noise, by_error = share * 1.5, comfort_noise.ERROR_SHARE * error_power
         cut = np.minimum(comfort_noise.CUT_SLOPE * (1 - gain**2), 1)
         missing = np.maximum(np.minimum(by_noise, by_error) - kept_power, 0) * cut
         assert_allclose(from_field(out), gain * error + np.sqrt(missing) * phasors, atol=1e-4)
-        cases.extend(np.select([missing == 0, by_error < by_noise], [0, 1], 2))
-    assert np.bincount(cases, minlength=3).min() > 20  # none; bounded by the error; bounded by the noise
+        cases.extend(np.select([missing == 0, by_error < by_noise, shown > 1], [0, 1, 2], 3))
+    assert np.bincount(cases, minlength=4).min() > 20  # none; bounded by the error; the noise; the hidden noise
