@@ -14,7 +14,7 @@ from ....compiled.lanes import WIDTH, Lanes, get, larger, pair, power, put, read
 from ....compiled.records import Records
 from ....dsp.stft import FAR, FAR_NOW, HOPS_PER_S, MIC, ROWS, SIDE, Frames, analyse_all, played_power
 from ..interface import Bands, Link, pass_through, pass_tile
-from . import curve, kalman, shadow, shared
+from . import compression, curve, kalman, shadow, shared
 from .drift import follow_drift, phasor, rotate_paths
 from .kalman import HEAD_LAGS, LAGS, RING_HOPS
 from .shared import CURVE, DELAY, DELAY_STEPS_PER_HOP, DRIFT, GAIN, SIZE, SLOPES
@@ -79,6 +79,7 @@ def restart(filter: Subband) -> None:
     for tile in filter.tiles:
         kalman.forget(tile.main, MAIN_PRIOR, tile.lags)
         kalman.forget(tile.shadow, SHADOW_PRIOR, min(tile.lags, HEAD_LAGS))
+        compression.forget(tile.compression)
         put(tile.residual_power, 0)
         put(tile.converged_energy, 0)
         put(tile.error_by_gap, 0)
@@ -261,7 +262,8 @@ def learn_paths(
             shadow_error = error + get(tile.over_shadow)
             if (common.newest + t) & (shadow_hops - 1) == 1:
                 shadow.adapt(tile, common.newest, shadow_error, floor_energy, ceiling, common.shadow_lead)
-            put(band.error, shadow.blend(tile, error, shadow_error))
+            blended = shadow.blend(tile, error, shadow_error)
+            put(band.error, compression.follow(tile.compression, blended, get(tile.slopes, GAIN)))
             weight = 1 / (power(error) + power(shadow_error) + get(tile.main.near_power) + TINY)
             main_error_share += weight * power(error)
             shadow_error_share += weight * power(shadow_error)

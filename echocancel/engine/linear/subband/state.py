@@ -8,6 +8,7 @@ from ....compiled.lanes import WIDTH, complex_field, real_field
 from ....compiled.records import Record, Records, new_records
 from ....dsp.stft import tile_count
 from ....samples import Floats
+from .compression import Compression
 from .kalman import BLOCK_LAGS, HEAD_LAGS, LAGS, RING_HOPS, Path
 from .shared import CURVE_TERMS, DELAY_STEPS_PER_HOP, SLOPES, SharedFactor
 
@@ -33,6 +34,7 @@ class Tile(Record):
     terms: Annotated[Floats, complex_field(HEAD_LAGS, 1 + CURVE_TERMS)]  # the far end, and the curve's terms
     main: Path
     shadow: Path
+    compression: Compression
     other_echo: Annotated[Floats, complex_field()]  # the estimate of a filter for another echo, if one is running
     other_residual_power: Annotated[Floats, real_field()]
 
