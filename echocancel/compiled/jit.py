@@ -10,7 +10,6 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-import rocket_fft
 from numba.core import event
 from numba.extending import intrinsic, overload, register_jitable
 
@@ -145,6 +144,4 @@ def _sources_digest() -> str:
     package = Path(__file__).parents[1]
     files = sorted(file for file in package.rglob("*.py") if file.relative_to(package).parts[0] not in _UNCOMPILED)
     sources = [file.read_bytes() for file in files]
-    return hashlib.sha256(
-        b"".join([*sources, f"{rocket_fft.__version__} {numba.config.BOUNDSCHECK}".encode()])
-    ).hexdigest()
+    return hashlib.sha256(b"".join([*sources, f"{numba.config.BOUNDSCHECK}".encode()])).hexdigest()

@@ -190,6 +190,7 @@ stretch_low, stretch_high = (  # each of the first eight lanes twice, or of the 
     _reordering(_REAL, half.tolist()) for half in np.arange(WIDTH).repeat(2).reshape(2, WIDTH)
 )
 flip = _reordering(_COMPLEX, list(reversed(range(WIDTH))))
+swap_pairs = _reordering(_REAL, [lane ^ 1 for lane in range(WIDTH)])
 _bits = _function(
     _REAL, lambda builder, x: [builder.sitofp(builder.bitcast(*x, ir.VectorType(ir.IntType(32), WIDTH)), _VECTOR)]
 )
@@ -285,3 +286,30 @@ def write(_: Any, rows: Any, row: Any, band: Any, lanes: Any) -> Any:
         builder.store(floats, _row_vector(context, builder, signature, values), align=4)
 
     return types.void(rows, types.intp, types.intp, lanes), lower
+
+
+@intrinsic
+def transpose(_: Any, source: Any, target: Any) -> Any:
+    """Copy the first 8 by 8 complex numbers of a matrix, transposed. In a float32 matrix, two floats count as one."""
+    size, i64 = WIDTH // 2, ir.IntType(64)
+    row_type = ir.VectorType(ir.DoubleType(), size)
+
+    def row_pointers(context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
+        array = context.make_array(kind)(context, builder, value)
+        if context.enable_boundscheck:
+            for axis, length in enumerate((size, 32 * WIDTH // kind.dtype.bitwidth)):
+                cgutils.do_boundscheck(context, builder, i64(length - 1), builder.extract_value(array.shape, axis))
+        start, stride = builder.bitcast(array.data, cgutils.voidptr_t), builder.extract_value(array.strides, 0)
+        starts = (builder.gep(start, [builder.mul(stride, i64(row))]) for row in range(size))
+        return [builder.bitcast(pointer, row_type.as_pointer()) for pointer in starts]
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        sources, targets = (row_pointers(context, builder, *a) for a in zip(signature.args, values, strict=True))
+        rows = [builder.load(pointer, align=4) for pointer in sources]
+        for bit in 1, 2, 4:  # exchange that bit of the row's number with the same bit of the column's
+            orders = [[(c & ~bit | r & bit) + size * bool(c & bit) for c in range(size)] for r in range(size)]
+            rows = [_shuffle(builder, rows[r & ~bit], rows[r | bit], orders[r]) for r in range(size)]
+        for row, pointer in zip(rows, targets, strict=True):
+            builder.store(row, pointer, align=4)
+
+    return types.void(source, target), lower

@@ -3,21 +3,20 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from rocket_fft import r2c
 
 from ..compiled.jit import kernel
 from ..compiled.lanes import WIDTH, Lanes, conj, flip, imaginary, pair, power, read, real, write
 from ..compiled.records import Records, zeros
 from ..samples import Audio, Floats
 from .dft import Row, Spectra, inverse_dft, new_dft
+from .fft import BATCH, real_fft
 
 HOPS_PER_S = 200
 OVERLAP = 4  # hops in a frame; with 2, aliasing costs a subband filter up to 10 dB
 KAISER_BETA = 5.7  # the main lobe just fits the rate of the frames, so the least energy aliases
 FADE_SHARE = 0.15  # of the overlap of two synthesis windows; a shorter fade clicks
 SPEECH_TILES = 5  # up to 4 kHz, which every rate has
-ROWS = 8  # the FFT does eight rows at once for the price of two
+ROWS = BATCH  # the FFT does eight rows at once
 # FAR is the mean of the far end's channels and SIDE half the difference of the first two, both aligned with MIC.
 MIC, FAR, FAR_NOW, SIDE, SPARE = range(5)  # the rows from SPARE on are the filter's
 HALVED_FROM_HOP = 200  # 40 kHz, from where every second sample is enough for a rough spectrum up to 8 kHz
@@ -32,8 +31,8 @@ class Frames(NamedTuple):
     halves: Floats  # [row, sample]: the even or the odd samples of a frame
     half_spectra: Spectra
     pairs: Spectra  # `samples` again, each even one with the next as a complex number
-    twiddles: Spectra  # one row: w^band, for w = exp(-2 pi j / length)
-    axis: NDArray[np.int64]
+    twiddles: Spectra  # one row: all the powers of w = exp(-2 pi j / length)
+    work: Floats  # the FFT's
     dft: Records[Row]
 
 
@@ -55,7 +54,7 @@ def synthesis_window(window: Audio, latency: int) -> Audio:
     """For the last `latency` samples of a frame, which must be more than a hop.
 
     Errors are spread over the whole frame, so each sample is best taken from the frames that hold it most strongly.
-    That is the analysis window again, with a fade where it is cut off, scaled so that the overlapping products sum to 1.
+    That is the analysis window again, with a fade where it is cut off, scaled so that overlapping products sum to 1.
     """
     hop, start = len(window) // OVERLAP, len(window) - latency
     fade = min(FADE_SHARE * (latency - hop), start) + 1
@@ -70,7 +69,7 @@ def new_frames(hop: int, latency: int | None = None) -> Frames:
     dual_window = synthesis_window(window, latency or length)
     samples, halves = zeros((ROWS, length)), zeros((ROWS, length // 2))
     spectra, half_spectra = (zeros((ROWS, (tile_count(hop) + more) * WIDTH), np.complex64) for more in (0, 1))
-    twiddles = np.exp(-2j * np.pi * np.arange(spectra.shape[1])[None] / length).astype(np.complex64)
+    twiddles = np.exp(-2j * np.pi * np.arange(length)[None] / length).astype(np.complex64)
     windows = window.astype(np.float32), dual_window.astype(np.float32)
     return Frames(
         *windows,
@@ -80,15 +79,23 @@ def new_frames(hop: int, latency: int | None = None) -> Frames:
         half_spectra,
         samples.view(np.complex64),
         twiddles,
-        np.array([1]),
+        zeros((2, length // 2 + 1, WIDTH)),
         new_dft(length // 2, 0.5),
     )
 
 
 @kernel
 def analyse(frames: Frames, first_row: int, end_row: int) -> None:
-    bands = len(frames.window) // 2 + 1
-    r2c(frames.samples[first_row:end_row], frames.spectra[first_row:end_row, :bands], frames.axis, True, 1.0, 1)
+    """A row at a time, by eq. (2) of fft.py. Read backwards, an inverse DFT is a forward one."""
+    middle, packed = len(frames.window) // 2, frames.half_spectra
+    for row in range(first_row, end_row):
+        inverse_dft(frames.dft, frames.pairs[row], packed, 0)
+        packed[0, middle] = packed[0, 0]
+        for tile in range(middle // WIDTH + 1):
+            at = min(tile * WIDTH, middle + 1 - WIDTH)
+            low, high = flip(read(packed, 0, middle + 1 - WIDTH - at)), conj(read(packed, 0, at))
+            odd = pair(0, -1) * (low - high) * read(frames.twiddles, 0, at)
+            write(frames.spectra, row, at, middle * (low + high + odd))
 
 
 @kernel
@@ -99,7 +106,7 @@ def analyse_all(frames: Frames, has_side: bool) -> None:
     """
     hop = len(frames.window) // OVERLAP
     if hop < HALVED_FROM_HOP:
-        analyse(frames, 0, ROWS)
+        real_fft(frames.samples, frames.spectra, frames.twiddles[0], frames.work)
         return
     for tile in range(2 * hop // WIDTH + 1):
         at = min(tile * WIDTH, 2 * hop - WIDTH)
@@ -108,7 +115,7 @@ def analyse_all(frames: Frames, has_side: bool) -> None:
         for row in MIC, FAR:
             write(frames.halves, len(_EVEN_ROWS) + row, at, imaginary(read(frames.pairs, row, at)))
     spectra, halves = frames.spectra, frames.half_spectra
-    r2c(frames.halves, halves[:, : hop + 1], frames.axis, True, 1.0, 1)
+    real_fft(frames.halves, halves, frames.twiddles[0], frames.work)
     for tile in range(hop // WIDTH + 1):
         at = min(tile * WIDTH, hop + 1 - WIDTH)
         for row in MIC, FAR:
