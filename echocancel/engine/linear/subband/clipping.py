@@ -19,12 +19,15 @@ def unclip(frames: Frames, echo_row: int, mic_peak: float) -> None:
     The error is then zero at those samples, so clipping neither misleads the filter nor sounds in its output.
     """
     mic, echo, limit = frames.samples[MIC], frames.samples[echo_row], np.float32(CLIP_SHARE * mic_peak)
-    at_limit = 0
+    at_limit = np.float32(0)  # counted in the samples' own width, which vectorises best
     for i in range(len(mic)):
-        at_limit += abs(mic[i]) > limit * frames.window[i]
-    if at_limit >= MIN_CLIPPED_SAMPLES:
-        invert(frames, echo_row)
-        for i in range(len(mic)):
-            if abs(mic[i]) > limit * frames.window[i] and echo[i] * mic[i] > mic[i] * mic[i]:
-                mic[i] = echo[i]
+        at_limit += np.float32(abs(mic[i]) > limit * frames.window[i])
+    if at_limit < MIN_CLIPPED_SAMPLES:
+        return
+    invert(frames, echo_row)
+    restored = 0
+    for i in range(len(mic)):
+        if abs(mic[i]) > limit * frames.window[i] and echo[i] * mic[i] > mic[i] * mic[i]:
+            mic[i], restored = echo[i], restored + 1
+    if restored:  # a second transform rounds differently, which the suppressor would take for a faint echo estimate
         analyse(frames, MIC, MIC + 1)
