@@ -11,6 +11,7 @@ import numpy as np
 
 from ....compiled.jit import kernel
 from ....compiled.lanes import get, pair, put, read
+from ....dsp.dft import Spectra
 from ....dsp.stft import FAR, SPARE, Frames
 from .kalman import HEAD_LAGS, RING_HOPS
 from .shared import CURVE, CURVE_TERMS, SharedFactor
@@ -31,20 +32,22 @@ def expand(frames: Frames, level: float) -> None:
 
 
 @kernel
-def play(tile: Tile, frames: Frames, band: int, newest: int, shared: SharedFactor, lags: int) -> None:
+def play(tile: Tile, spectra: Spectra, band: int, newest: int, shared: SharedFactor, lags: int) -> None:
     """Take in the newest frame, and pass the first `lags` through the curve as it now stands.
 
     The slopes come from the same lags; with only the newest they are left at zero.
     """
-    put(tile.terms, read(frames.spectra, FAR, band), newest % HEAD_LAGS, 0)
+    put(tile.terms, read(spectra, FAR, band), newest % HEAD_LAGS, 0)
     for term in range(CURVE_TERMS):
-        put(tile.terms, read(frames.spectra, SPARE + term, band), newest % HEAD_LAGS, 1 + term)
-        put(tile.slopes, pair(0, 0), CURVE + term)
+        put(tile.terms, read(spectra, SPARE + term, band), newest % HEAD_LAGS, 1 + term)
     for lag in range(lags):
         frame = (newest + lag) % HEAD_LAGS
-        played, tap = get(tile.terms, frame, 0), get(tile.main.taps, lag) * int(lags > 1)
+        played = get(tile.terms, frame, 0)
         for term in range(CURVE_TERMS):
-            value = get(tile.terms, frame, 1 + term)
-            played += shared.value[CURVE + term] * value
-            put(tile.slopes, get(tile.slopes, CURVE + term) + tap * value, CURVE + term)
+            played += shared.value[CURVE + term] * get(tile.terms, frame, 1 + term)
         put(tile.played, played, (newest + lag) % RING_HOPS)
+    for term in range(CURVE_TERMS):
+        slope = pair(0, 0)
+        for lag in range(lags if lags > 1 else 0):
+            slope += get(tile.main.taps, lag) * get(tile.terms, (newest + lag) % HEAD_LAGS, 1 + term)
+        put(tile.slopes, slope, CURVE + term)

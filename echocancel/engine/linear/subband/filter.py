@@ -153,7 +153,7 @@ def store_far(common: Common, tiles: Records[Tile], link: Link, has_side: bool, 
     curve_hops = CURVE_PERIOD_HOPS << common.is_calm
     for t, tile in enumerate(tiles):
         if t < VOICE_TILES:  # older frames go through the latest curve only on some hops
-            curve.play(tile, frames, t * WIDTH, newest, common.shared, 1 if newest % curve_hops else HEAD_LAGS)
+            curve.play(tile, frames.spectra, t * WIDTH, newest, common.shared, 1 if newest % curve_hops else HEAD_LAGS)
         else:
             put(tile.played, read(frames.spectra, FAR, t * WIDTH), newest)
         far_power = power(get(tile.played, newest)) + power(read(frames.spectra, SIDE, t * WIDTH))
@@ -262,8 +262,7 @@ def learn_paths(
             shadow_error = error + get(tile.over_shadow)
             if (common.newest + t) & (shadow_hops - 1) == 1:
                 shadow.adapt(tile, common.newest, shadow_error, floor_energy, ceiling, common.shadow_lead)
-            blended = shadow.blend(tile, error, shadow_error)
-            put(band.error, compression.follow(tile.compression, blended, get(tile.slopes, GAIN)))
+            put(band.error, shadow.blend(tile, error, shadow_error))
             weight = 1 / (power(error) + power(shadow_error) + get(tile.main.near_power) + TINY)
             main_error_share += weight * power(error)
             shadow_error_share += weight * power(shadow_error)
@@ -274,6 +273,8 @@ def learn_paths(
     if not link.is_frozen:
         common.mean_energy = total(all_energy) / (VOICE_TILES * WIDTH)
         compare_errors(common, main_error_share, shadow_error_share)
+        for t, tile in enumerate(tiles[:VOICE_TILES]):  # in a short loop, one tile's divisions overlap with the next's
+            put(bands[t].error, compression.follow(tile.compression, get(bands[t].error), get(tile.slopes, GAIN)))
 
 
 @kernel

@@ -105,7 +105,7 @@ def test_the_curve_mixes_its_terms_and_gives_their_slopes():
             frames.samples[stft.FAR] = signals[t] * frames.window
             curve.expand(frames, 2.0)
             stft.analyse(frames, 0, stft.ROWS)
-            curve.play(tiles[0], frames, 16, 15 - t, factor[0], 16)
+            curve.play(tiles[0], frames.spectra, 16, 15 - t, factor[0], 16)
 
     tiles, factor, frames = new_records(Tile), new_records(shared.SharedFactor), stft.new_frames(40)
     x, taps = gaussian(16, 160).real, gaussian(16, 16, seed=1)
@@ -122,3 +122,12 @@ def test_unclipping_restores_what_the_estimate_knows():
     frames.spectra[7, :81] = np.fft.rfft(sound * frames.window)
     compiled(clipping.unclip)(frames, 7, 1.0)
     assert_allclose(frames.spectra[stft.MIC], frames.spectra[7], atol=1e-5)
+
+
+def test_a_mic_with_nothing_to_restore_keeps_its_spectrum_to_the_bit():
+    frames = stft.new_frames(40)
+    frames.samples[stft.MIC] = gaussian(160).real.clip(-1, 1) * frames.window
+    frames.spectra[stft.MIC, :81] = np.fft.rfft(frames.samples[stft.MIC])
+    before = frames.spectra[stft.MIC].copy()
+    compiled(clipping.unclip)(frames, 7, 1.0)
+    assert np.array_equal(frames.spectra[stft.MIC], before)
