@@ -81,8 +81,9 @@ def new_subband(hop: int, is_stereo: bool, has_suppressor: bool) -> Subband:
     common, tiles = new_records(Common), new_records(Tile, count)
     common[0].handover_samples = handover_samples = max(hop // DELAY_STEPS_PER_HOP, 1)
     common[0].handover_steps = handover_steps = handover_samples * DELAY_STEPS_PER_HOP / hop
-    for t, tile in enumerate(tiles):
-        tile.radians[:] = radians = np.arange(t * WIDTH, (t + 1) * WIDTH) * np.pi / (2 * DELAY_STEPS_PER_HOP)
-        tile.handover_phasor[:] = np.cos(radians * handover_steps), np.sin(radians * handover_steps)
-        _, tile.lags, tile.period_hops = max(row for row in EFFORT if row[0] <= t)
+    table = np.asarray(tiles)
+    table["radians"] = radians = np.arange(count * WIDTH).reshape(count, WIDTH) * np.pi / (2 * DELAY_STEPS_PER_HOP)
+    table["handover_phasor"] = np.stack([np.cos(radians * handover_steps), np.sin(radians * handover_steps)], axis=1)
+    for first, lags, period_hops in EFFORT:
+        table["lags"][first:], table["period_hops"][first:] = lags, period_hops
     return Subband(common, tiles, new_records(SideTile, count * is_stereo))
