@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import compiler, event
 from numba.extending import intrinsic, overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -117,12 +117,30 @@ def _compile(function: Callable[..., Any], types: tuple[Any, ...]) -> Any:
     # are compiled at once. So each version and signature has files of its own.
     digest = hashlib.sha256(f"{_sources_digest()} {types}".encode()).hexdigest()
     entry.__qualname__ = f"{function.__module__}.{function.__name__}.{digest[:16]}"
-    dispatcher = numba.njit(**_OPTIONS)(entry)
+    dispatcher = numba.njit(**_OPTIONS, pipeline_class=_WholeProgram)(entry)
     with suppress(RuntimeError):  # no folder is writable, so every start compiles
         dispatcher.enable_caching()
     with event.install_listener("numba:compile", _Notice(dispatcher)):
         compiled = dispatcher.compile((numba.types.StarArgTuple.from_types(types),))
     return lambda *arguments, _owner=dispatcher: compiled(arguments)  # the code lives as long as its dispatcher
+
+
+class _WholeProgram(compiler.Compiler):  # type: ignore[misc]
+    """Numba passes a state as hundreds of words. Once kernels are private, LLVM drops those that they do not use."""
+
+    def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
+        library = target.codegen().create_library("entry point")
+        library.enable_object_caching()
+        optimise = library._optimize_final_module
+
+        def make_private_and_optimise() -> None:
+            for function in library._final_module.functions:
+                if function.linkage.name == "linkonce_odr":
+                    function.linkage = "private"  # "internal" leaves a symbol, which later compilations would call
+            optimise()
+
+        library._optimize_final_module = make_private_and_optimise
+        super().__init__(typing, target, library, *others)
 
 
 class _Notice(event.Listener):  # type: ignore[misc]
