@@ -35,10 +35,10 @@ class Compression(Record):
 def follow(state: Compression, error: Lanes, echo: Lanes) -> Lanes:
     """Eqs. (1) and (2)."""
     excess, prior = DECAY * state.excess_gain, DECAY**2 * state.variance + (1 - DECAY**2) * state.spread
-    left: Lanes = error - excess * echo
+    left = error - excess * echo
     weighted = echo * (2 / (get(state.noise_power) + CURRENT_ERROR_SHARE * power(left) + TINY))
     state.variance = prior / (1 + prior * total(inner(weighted, echo)))
-    step = state.variance * total(inner(weighted, left))
+    step: float = state.variance * total(inner(weighted, left))
     state.excess_gain = excess + step + TINY
     spread = state.spread + SPREAD_SMOOTHING * (state.excess_gain**2 + state.variance - state.spread)
     state.spread = min(max(spread, MIN_SPREAD), MAX_SPREAD)
