@@ -106,6 +106,13 @@ def test_rls_tot_is_a_line_echo_canceller_with_no_latency(model):
     assert erle_db(call, canceller.process(call.mic, call.far), 5) > 33
 
 
+@pytest.mark.parametrize("skipped_s", [0.02, 0.1, 0.26, 0.3, 1.5])
+def test_rls_tot_converges_wherever_in_a_word_it_starts(skipped_s):
+    call = make_call(path="g168-d4", seconds=12)
+    mic, far = (x[round(8000 * skipped_s) :] for x in (call.mic, call.far))
+    assert ratio_db(mic, stream(mic, far, 8000, filter="rls-tot", suppress=False), 8000, 5) > 37
+
+
 @pytest.mark.parametrize("name", NAMES[1:])
 def test_every_named_filter_cancels_and_survives_double_talk(name):
     call = make_call(path="g168-d2", seconds=12, talk=((6, 9),), delay_ms=300)
