@@ -15,9 +15,11 @@ from echocancel import LiveCanceller
 
 def main(play_file, out_file, device=None):
     audio, rate = soundfile.read(play_file, always_2d=True)
-    with ThreadPoolExecutor() as pool, LiveCanceller(16000, input_device=device, output_device=device) as live:
+    audio = audio[:, :2]  # for the left and the right loudspeaker
+    live = LiveCanceller(16000, input_device=device, output_device=device, far_channels=audio.shape[1])
+    with ThreadPoolExecutor() as pool, live:
         blocks = pool.submit(list, live)  # ends when the canceller closes
-        live.play(audio.mean(axis=1), rate)
+        live.play(audio, rate)
         time.sleep(len(audio) / rate)
     soundfile.write(out_file, np.concatenate(blocks.result()), live.read_rate)
 

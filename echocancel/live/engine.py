@@ -72,7 +72,7 @@ class Engine:
         self.state = new_callback_state(self.canceller.state, self.rate, mic_rate, far_rate, far_channels)
         self._callback_kernel = entry_point(run_callback, self.state, self.state.far, self.state.far, 0.0)
         self._put, _ = ring.compiled()
-        self._lead_detector = LeadDetector(self.rate) if wiring.far else None
+        self._lead_detector = LeadDetector(self.rate, far_channels) if wiring.far else None
         self.recorder: Recorder | None = None
         self._failure: EchoCancelError | None = None
         self._silent_ticks: dict[str, int] = {}

@@ -24,16 +24,16 @@ READING_FRAMES = round(READING_S * RATE)
 
 
 class LeadDetector:
-    def __init__(self, rate: int) -> None:
+    def __init__(self, rate: int, far_channels: int) -> None:
         self.hold_s, self._rate = MIN_HOLD_S, rate
-        self._canceller = EchoCanceller(RATE, suppress=False)
-        self._mic, self._far = AudioQueue(RATE, 1), AudioQueue(RATE, 1)
+        self._canceller = EchoCanceller(RATE, suppress=False, far_channels=far_channels)
+        self._mic, self._far = AudioQueue(RATE, 1), AudioQueue(RATE, far_channels)
         self._mic.put(self._mic.take(round(MAX_LEAD_S * RATE)), RATE)
         self._delay_s, self._agreeing_readings = 0.0, 0
 
     def update(self, mic: Floats, far: Floats) -> None:
         self._mic.put(mic, self._rate)
-        self._far.put(far.mean(axis=1), self._rate)
+        self._far.put(far, self._rate)
         while self._far.frames >= READING_FRAMES:
             late_mic = self._mic.take(READING_FRAMES)
             out = self._canceller.process(late_mic, self._far.take(READING_FRAMES))

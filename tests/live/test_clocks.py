@@ -20,13 +20,15 @@ from echocancel.io.audiofile import append_audio, start_audio
 from echocancel.live.callback import JOURNAL_FAR, JOURNAL_MIC, hold_mic, new_callback_state, run_callback
 from echocancel.live.engine import NO_DUPLEX_MIC
 from echocancel.live.lead_detector import LeadDetector
+from echocancel.samples import columns
 
 RATE, BLOCK = 16000, 160
 
 
 def run_call(mic, far, mic_ppm=0, far_ppm=0, stall_s=(0, 0), burst_blocks=1):
     """Three streams on three clocks, with jitter. Returns what was sent, and the state."""
-    state, detector = new_callback_state(EchoCanceller(RATE).state, RATE, RATE, RATE, 1), LeadDetector(RATE)
+    canceller, detector = EchoCanceller(RATE, far_channels=far.ndim), LeadDetector(RATE, far.ndim)
+    state = new_callback_state(canceller.state, RATE, RATE, RATE, far.ndim)
     step, (put, _) = entry_point(run_callback, state, state.far, state.far, 0.0), ring.compiled()
     random, events, sent = np.random.default_rng(0), [], []
     for stream_number, ppm in enumerate((mic_ppm, far_ppm, 0)):
@@ -37,7 +39,7 @@ def run_call(mic, far, mic_ppm=0, far_ppm=0, stall_s=(0, 0), burst_blocks=1):
         stalled = (stall_s[0] < times_s) & (times_s < stall_s[1])
         times_s[stalled] = stall_s[1] if stream_number < 2 else np.inf  # inputs queue up; the output underruns
         events += [(time_s, stream_number, n) for n, time_s in enumerate(np.sort(times_s)) if time_s < np.inf]
-    mic, far = (soxr.resample(x, RATE, RATE * (1 + 1e-6 * ppm))[:, None] for x, ppm in ((mic, mic_ppm), (far, far_ppm)))
+    mic, far = (columns(soxr.resample(x, RATE, RATE * (1 + 1e-6 * ppm))) for x, ppm in ((mic, mic_ppm), (far, far_ppm)))
     for time_s, stream_number, n in sorted(events):
         if stream_number < 2:
             put((state.mic_ring, state.far_ring)[stream_number], (mic, far)[stream_number][n * BLOCK :][:BLOCK], time_s)
@@ -66,8 +68,9 @@ def test_drifting_clocks_make_no_tick(mic_ppm, far_ppm):
 
 
 @pytest.mark.parametrize("lead_ms", [15, 300])
-def test_a_mic_that_leads_is_held_back(lead_ms):
-    call = make_call(seconds=12, delay_ms=-lead_ms)
+@pytest.mark.parametrize("stereo", [{}, {"right_path": "laptop", "right_multiple": -1}], ids=["mono", "out of phase"])
+def test_a_mic_that_leads_is_held_back(lead_ms, stereo):
+    call = make_call(seconds=12, delay_ms=-lead_ms, **stereo)
     sent, state = run_call(call.mic, call.far)
     assert erle_db(call, sent, 6, 10) > 35
     assert 1000 * state.timing[0].wanted_hold_s == pytest.approx(lead_ms + 10, abs=8)

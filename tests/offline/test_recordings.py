@@ -207,6 +207,12 @@ def test_echo_that_is_left_is_listed_and_spoils_the_figure():
     assert summary.erle_db == pytest.approx(ratio_db(mic, out), abs=3)
 
 
+def test_echo_that_is_left_is_reported_in_a_mic_whose_channels_are_out_of_phase():
+    call = make_call(seconds=10, path="laptop", second_path="office", second_delay_ms=700, second_off=((0, 5),))
+    _, summary = clean(np.c_[call.mic, -call.mic], call.far, 16000, filter="tlms", suppress=False)
+    assert times(summary, Kind.ECHO_LEFT) == [pytest.approx((5, 10), abs=1.1)]
+
+
 def test_a_steady_call_with_double_talk_has_nothing_to_report():
     call = make_call(seconds=20, talk=((5, 9), (14, 20)), drift_ppm=80, distortion=0.5)
     out, summary = clean(call.mic, call.far, 16000)
