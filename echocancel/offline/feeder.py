@@ -9,6 +9,7 @@ import numpy as np
 
 from ..canceller import EchoCanceller, Stats
 from ..dsp.track import Cursor, Track
+from ..limits import MAX_DELAY_MS, MAX_LATENCY_MS
 from ..samples import Audio, Floats
 from .ridges import Sighting
 from .spectra import LEVEL_S, WINDOW_S
@@ -22,7 +23,10 @@ ON_TRACK_S = 0.03  # between the canceller's delay and the map's; with more, the
 FIRST_REHEARSAL_S, REHEARSAL_S = 6, 2
 REHEARSED_SIGHTINGS = 10  # the rehearsal starts at the first good one of these
 GOOD = 0.2  # of the strongest
-PRE_ROLL_S = 0.5  # of far end, so that the canceller knows what is still ringing in the room
+RINGING_S = 0.5
+# Of far end, so that the canceller knows what is still on its way or ringing in the room. With less, a late second path
+# would subtract the echo of whatever was fed before the jump.
+PRE_ROLL_S = MAX_DELAY_MS / 1000 + RINGING_S
 RUN_UP_S = 0.1  # of mic, after the far end has been moved
 FRAME_S = 0.025  # the same before a stretch, where more would teach the last one's offset
 
@@ -57,7 +61,7 @@ class Feeder:
     def __init__(self, canceller: EchoCanceller, mic: Track, far: Track, schedule: Schedule | None) -> None:
         self._canceller, self._rate, self._length, self._schedule = canceller, mic.rate, mic.frames, schedule
         self._tracks, self._ahead = (
-            _Tracks(Cursor(mic, lookback=2 * mic.rate), Cursor(far, lookback=4 * mic.rate)) for _ in range(2)
+            _Tracks(Cursor(mic, lookback=2 * mic.rate), Cursor(far, lookback=6 * mic.rate)) for _ in range(2)
         )
         self._shift = 0  # frames by which the far end is fed late
         self._far_start = self._far_end = -math.inf  # outside these, the far end is fed as silence
@@ -136,9 +140,8 @@ class Feeder:
 
     def _run_up(self, tracks: _Tracks, position: int, mic_s: float) -> None:
         """Play what leads up to `position`. A canceller learns nothing while its mic is muted."""
-        pre_roll, frames = self._frames(PRE_ROLL_S), self._frames(PRE_ROLL_S + mic_s)
-        mic = tracks.mic.read(position - frames, frames)
-        mic[:pre_roll] = 0
+        heard, frames = self._frames(mic_s), self._frames(PRE_ROLL_S + mic_s)
+        mic = np.pad(tracks.mic.read(position - heard, heard), ((frames - heard, 0), (0, 0)))
         self._canceller.advise(frozen=True)
         self._canceller.process(mic, self._played(tracks, position - frames, frames))
 

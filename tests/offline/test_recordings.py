@@ -106,12 +106,12 @@ def test_a_delay_that_falls_is_clean_at_once():
     assert erle_db(call, cancel(call.mic, call.far, 16000), 9, 10) > 30
 
 
-@pytest.mark.parametrize(("delay_ms", "stronger_db", "start_s"), [(400, 6, 0), (400, 10, 0), (1200, 6, 3)])
-def test_both_of_two_echoes_go_when_the_later_is_the_stronger(delay_ms, stronger_db, start_s):
+@pytest.mark.parametrize(("delay_ms", "stronger_db"), [(400, 6), (400, 10), (1200, 6), (1800, 6)])
+def test_both_of_two_echoes_go_when_the_later_is_the_stronger(delay_ms, stronger_db):
     call = make_call(seconds=10, path="laptop", second_path="office", second_delay_ms=delay_ms, second_db=stronger_db)
-    assert erle_db(call, cancel(call.mic, call.far, 16000), start_s) > 35
+    assert erle_db(call, cancel(call.mic, call.far, 16000)) > 35
     out, summary = clean(call.mic, call.far, 16000, suppress=False)
-    assert erle_db(call, out, start_s) > 35
+    assert erle_db(call, out) > 35
     assert (summary.delay_ms, summary.realignments) == (pytest.approx(40, abs=2), 0)
 
 
