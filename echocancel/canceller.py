@@ -21,9 +21,10 @@ _FLOAT = np.dtype(np.float32)
 
 
 class Stats(NamedTuple):
-    delay_ms: float | None  # from the far end to the peak of its echo; None until an echo is found
+    delay_ms: float | None  # from the far end to the peak of its echo; None whenever `echo_found` is false
     drift_ppm: float  # above zero, the delay grows
-    erle_db: float | None  # mic over output, in the last few seconds in which only the far end talked, if any
+    # Mic over output, in the last few seconds in which only the far end talked or echo leaked.
+    erle_db: float | None  # None until there are any, and again whenever the echo is lost or absent
     echo_found: bool
     echo_leaks: bool = False  # echo is getting through now
 

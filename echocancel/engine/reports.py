@@ -21,7 +21,7 @@ class DelayReport(Record):
     has_second: bool  # the filter's second path is running
     is_reacquiring: bool  # the filter has just lost the echo, and it is being looked for at other delays
     is_lost: bool  # the echo that the filter had has moved or gone
-    output_has_echo: bool  # the last tenth of a second of output matched the far end
+    output_has_echo: bool  # the last 0.14 s of output (`LEAK_S`) matched the far end
     since_cancelling_s: float
     filter_age_s: float  # of the oldest audio that the filter has learned from
     long_score: float  # for an echo in the last second of the mic

@@ -24,10 +24,8 @@ from .memory import Memory
 from .states import LOST
 from .weights import HINT_SPAN_HOPS, weigh_lags
 
-LEAK_S, LEAK_RATIO = (
-    0.14,
-    1.7,
-)  # so much output holds an echo if it matches the far end so many times better than chance
+# So much output holds an echo if it matches the far end so many times better than chance.
+LEAK_S, LEAK_RATIO = 0.14, 1.7
 LEAK_HOPS = round(LEAK_S * HOPS_PER_S)
 
 
