@@ -13,10 +13,9 @@ from .engine import pipeline, suppress
 from .errors import EchoCancelError
 from .filters import SampleFilter
 from .filters.names import DEFAULT, sample_filter
-from .limits import check_channels, check_delay_ms, check_latency_ms, check_rate, check_samples
+from .limits import DEFAULT_LATENCY_MS, check_channels, check_delay_ms, check_latency_ms, check_rate, check_samples
 from .samples import Audio, Floats, check_audio, columns, from_floats, to_floats
 
-DEFAULT_LATENCY_MS = 12
 _FLOAT = np.dtype(np.float32)
 
 
@@ -44,7 +43,7 @@ class EchoCanceller:
     `echocancel.filters`, whose settings are used. `suppress=False` gives its linear output, with no
     suppressor. `denoise=True` also removes background noise. `far_channels` is how many channels the
     far end has. `delay_hint_ms` says at what delay to look for the echo first. `latency_ms`, from 8 to 20, is
-    how late the output may be; a longer one sounds a little better.
+    how late the output may be; a longer one sounds a little better. `latency` gives the exact figure.
     An instance must not be used by two threads at once.
     """
 

@@ -12,23 +12,24 @@ from hypothesis import strategies as st
 from echocancel import EchoCancelError, EchoCanceller
 
 CALL = make_call(seconds=3, talk=((2, 3),), jumps=((1.5, 30),), drift_ppm=300)
+LATENCIES_MS = st.floats(8, 20)
 
 
-@given(st.lists(st.integers(0, 700), min_size=1, max_size=20).filter(lambda sizes: sum(sizes) > 50))
-def test_the_output_does_not_depend_on_the_block_sizes(sizes):
+@given(st.lists(st.integers(0, 700), min_size=1, max_size=20).filter(lambda sizes: sum(sizes) > 50), LATENCIES_MS)
+def test_the_output_does_not_depend_on_the_block_sizes(sizes, latency_ms):
     cuts = np.cumsum(np.resize(sizes, len(CALL.mic)))
     blocks = zip(*(np.split(x, cuts[cuts < len(x)]) for x in (CALL.mic, CALL.far)), strict=True)
-    canceller = EchoCanceller(16000)
+    canceller = EchoCanceller(16000, latency_ms=latency_ms)
     out = np.concatenate([canceller.process(*block) for block in blocks])
-    np.testing.assert_array_equal(out, EchoCanceller(16000).process(CALL.mic, CALL.far))
+    np.testing.assert_array_equal(out, EchoCanceller(16000, latency_ms=latency_ms).process(CALL.mic, CALL.far))
 
 
-@given(st.integers(8000, 192000))
-def test_with_a_silent_far_end_the_mic_passes_to_the_bit_within_20_ms(rate):
-    canceller = EchoCanceller(rate)
+@given(st.integers(8000, 192000), LATENCIES_MS)
+def test_with_a_silent_far_end_the_mic_passes_to_the_bit_within_the_latency(rate, latency_ms):
+    canceller = EchoCanceller(rate, latency_ms=latency_ms)
     mic = (0.2 + 0.1 * np.random.default_rng(0).standard_normal(rate // 4)).astype(np.float32)
     out = canceller.process(mic, np.zeros_like(mic))
-    assert canceller.latency <= 0.02 * rate
+    assert canceller.latency <= latency_ms * rate / 1000
     np.testing.assert_array_equal(out, np.pad(mic, (canceller.latency, 0))[: len(mic)])
 
 

@@ -22,6 +22,7 @@ from .options import (
     NoSuppress,
     Offset,
     canceller_options,
+    refuse_hint_with_offset,
 )
 from .terminal import say, say_table, tell
 
@@ -61,6 +62,7 @@ def batch(
     from ..batch.workers import RunCutShortError
     from ..io.output import make_folder
 
+    refuse_hint_with_offset(delay_hint_ms, offset_s)
     if scheduler and workers:
         raise EchoCancelError("a cluster has its own workers, so --workers does not go with --scheduler")
     choices = Choices(tuple(mic_channels or ()), tuple(far_channels or ()), mic_track, far_track)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option
 
 from ..errors import EchoCancelError
-from .options import DelayHint, Denoise, FilterName, NoSuppress, canceller_options
+from .options import DelayHint, Denoise, FilterName, Latency, NoSuppress, canceller_options
 from .terminal import say, tell
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ def live(
     no_suppress: NoSuppress = False,
     denoise: Denoise = False,
     delay_hint_ms: DelayHint = None,
+    latency_ms: Latency = None,
 ) -> None:
     """Cancel echo on the mic and loudspeaker: as a trial, or for a call app."""
     if duration is not None and not duration > 0:
@@ -43,7 +44,7 @@ def live(
     from .display import watch
 
     rate = None if rate is None else check_rate(rate)
-    options = canceller_options(filter, no_suppress, denoise, delay_hint_ms)
+    options = canceller_options(filter, no_suppress, denoise, delay_hint_ms, latency_ms)
     with ExitStack() as stack:
         if call:
             from ..live.call import call_wiring

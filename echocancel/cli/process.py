@@ -19,6 +19,7 @@ from .options import (
     NoSuppress,
     Offset,
     canceller_options,
+    refuse_hint_with_offset,
 )
 from .terminal import progress, say, tell
 
@@ -49,6 +50,7 @@ def process(
     from ..io.output import check_output
     from ..io.recording import Source, check_format, write_cleaned
 
+    refuse_hint_with_offset(delay_hint_ms, offset_s)
     pair = Source(mic, tuple(mic_channels or ()), mic_track), Source(far or mic, tuple(far_channels or ()), far_track)
     if far is None:
         pair = _split(*pair, both=both)

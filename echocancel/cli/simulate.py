@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from ..errors import EchoCancelError
 from .measure import show, write
-from .options import DelayHint, Denoise, NoSuppress, canceller_options
+from .options import DelayHint, Denoise, Latency, NoSuppress, canceller_options
 from .terminal import progress, tell
 
 Number = float | None
@@ -29,6 +29,7 @@ def simulate(
     no_suppress: NoSuppress = False,
     denoise: Denoise = False,
     delay_hint_ms: DelayHint = None,
+    latency_ms: Latency = None,
     seed: Annotated[int | None, _option("N", "Another take. [0]")] = None,
     seconds: Annotated[Number, _option("S", "The length. [20]")] = None,
     rate: Annotated[int | None, _option("HZ", "The sample rate. [8000 for G.168, else 16000]")] = None,
@@ -128,7 +129,8 @@ def simulate(
     scene = Scene(**given)
     check_folder(folder)
     call = make_call(scene)
-    runs = {name: canceller_options(name, no_suppress, denoise, delay_hint_ms) for name in filters or ["subband"]}
+    names = filters or ["subband"]
+    runs = {name: canceller_options(name, no_suppress, denoise, delay_hint_ms, latency_ms) for name in names}
     for options in runs.values():
         EchoCanceller(scene.rate, **options)  # refuses bad settings before anything is written
     named = []

@@ -33,7 +33,8 @@ def cancel(mic: Audio, far: Audio, rate: int, *, offset_s: float | None = None, 
 
     The two may differ in length and channels, may have been started up to 30 minutes apart, and may have been paused.
     `offset_s` says by how much the first echo comes after its far end, in case the search gets that wrong.
-    The other options are `EchoCanceller`'s. If echo is left, the `echocancel` logger gets a warning.
+    The other options are `EchoCanceller`'s, except `latency_ms`; `delay_hint_ms` does not go with `offset_s`.
+    If echo is left, the `echocancel` logger gets a warning.
     """
     out, summary = clean(mic, far, rate, offset_s=offset_s, **options)
     if summary.warning:

@@ -16,7 +16,7 @@ from ..limits import check_delay_ms
 from ..samples import Floats
 from .direction import is_near, judge
 from .edges import place_edges
-from .feeder import Feeder, Step
+from .feeder import LATENCY_MS, Feeder, Step
 from .reference import clean_reference
 from .ridges import Sighting
 from .room_noise import room_noise
@@ -32,7 +32,7 @@ TRIAL_GAIN = 0.25  # the power that a trial must get the mic down to
 class Cleaning:
     """`offset_s` is where the first echo lies. If the tracks are cleaned `both_ways`, it is only where to look.
 
-    `advance` is told each share of the search. The other options are the canceller's.
+    `advance` is told each share of the search. The other options are the canceller's, except `latency_ms`.
     """
 
     def __init__(
@@ -47,7 +47,12 @@ class Cleaning:
         self.mic, self.far = mic, far
         hint_ms = options.pop("delay_hint_ms", None)  # it serves the search; the canceller is then fed in step
         hint_s = 0 if hint_ms is None else check_delay_ms(hint_ms) / 1000
-        self._new_canceller = partial(EchoCanceller, mic.rate, **{"far_channels": far.channels, **options})
+        if hint_ms is not None and offset_s is not None:
+            raise EchoCancelError("offset_s already says where the echo is, so delay_hint_ms does not go with it")
+        if "latency_ms" in options:
+            raise EchoCancelError("latency_ms is only for streams; a recording's output is aligned with its mic")
+        options = {"far_channels": far.channels, **options}
+        self._new_canceller = partial(EchoCanceller, mic.rate, latency_ms=LATENCY_MS, **options)
         if (channels := self._new_canceller().far_channels) != far.channels:  # which also refuses bad settings
             raise EchoCancelError(f"far has {far.channels} channels, not {channels}")
         _check_offset(offset_s, mic, far)
@@ -83,7 +88,8 @@ class Cleaning:
         rate, start = self.mic.rate, round(start_s * self.mic.rate)
         mic = Cursor(self.mic).read(start, TRIAL_S * rate)
         far = Cursor(self._reference).read(start - round(offset_s * rate), len(mic))
-        out = EchoCanceller(rate, suppress=False, far_channels=self.far.channels).process(mic, far)
+        canceller = EchoCanceller(rate, suppress=False, far_channels=self.far.channels, latency_ms=LATENCY_MS)
+        out = canceller.process(mic, far)
         heard, left = (np.sum(np.square(audio[len(mic) // 2 :], dtype=float)) for audio in (mic, out))
         return [Stretch([Sighting(start_s, offset_s, 0)], 1)] if left < TRIAL_GAIN * heard else []
 

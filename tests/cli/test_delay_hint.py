@@ -9,7 +9,7 @@ import pytest
 import soundfile as sf
 from helpers import erle_db, make_call
 
-from echocancel import EchoCancelError
+from echocancel import EchoCancelError, cancel, cancel_both
 from echocancel.cli import run
 
 CALL = make_call(seconds=3)
@@ -75,3 +75,23 @@ def test_a_session_records_its_hint_and_takes_no_other(capsys):
     assert json.loads(Path("new/session.json").read_text())["settings"]["delay_hint_ms"] == 40
     assert run(["measure", "new", "--delay-hint-ms", "0"]) == 1
     assert "--delay-hint-ms apply only where there is no output yet" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_help_gives_the_range(command, capsys):
+    assert run([command, "--help"]) == 0
+    assert "from 0 to 2000" in " ".join(capsys.readouterr().out.split())
+
+
+@pytest.mark.parametrize("command", ["process", "batch"])
+def test_a_hint_with_an_offset_gets_one_line_and_writes_nothing(command, capsys):
+    assert run([*COMMANDS[command].split(), "--delay-hint-ms", "0", "--offset", "0"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "--offset already says where the echo is, so --delay-hint-ms does not go with it" in line
+    assert sorted(os.listdir()) == ["a_far.wav", "a_mic.wav"]
+
+
+@pytest.mark.parametrize("function", [cancel, cancel_both])
+def test_a_hint_with_an_offset_is_refused_in_python_too(function):
+    with pytest.raises(EchoCancelError, match="delay_hint_ms does not go with it"):
+        function(CALL.mic, CALL.far, 16000, offset_s=0, delay_hint_ms=0)

@@ -13,7 +13,8 @@ from echocancel.compiled.records import zeros
 from echocancel.dsp import delay_line, stft
 
 
-def test_frames_cut_from_a_tape_add_up_to_the_signal():
+@pytest.mark.parametrize("latency", [64, 96, 131, 160])
+def test_frames_cut_from_a_tape_add_up_to_the_signal(latency):
     @numba.njit
     def run(signal, ring, frames, pending, out):
         for start in range(0, len(signal), 40):
@@ -23,10 +24,22 @@ def test_frames_cut_from_a_tape_add_up_to_the_signal():
             stft.overlap_add(frames, 0, pending, False)
             out[start : start + 40] = pending[:40]
 
-    signal, frames, out = gaussian(2000).real.astype("f4"), stft.new_frames(40), np.zeros(2000, "f4")
+    signal, frames, out = gaussian(2000).real.astype("f4"), stft.new_frames(40, latency), np.zeros(2000, "f4")
     run(signal, zeros(560), frames, zeros(200), out)
     assert_allclose(frames.spectra[0, :81], np.fft.rfft(signal[-160:] * frames.window), atol=1e-5)
-    assert_allclose(out[120:], signal[:-120], atol=1e-5)
+    assert_allclose(out[latency - 40 :], signal[: 40 - latency], atol=1e-5)
+
+
+@given(st.integers(40, 960), st.data())
+def test_the_two_windows_reconstruct_exactly_for_any_hop_and_latency(hop, data):
+    length = stft.OVERLAP * hop
+    latency, window = data.draw(st.integers(hop + 1, length)), stft.analysis_window(length)
+    dual_window, signal = stft.synthesis_window(window, latency), gaussian(4 * length).real
+    assert len(dual_window) == latency
+    out = np.zeros_like(signal)
+    for end in range(length, len(signal) + 1, hop):
+        out[end - latency : end] += dual_window * (window * signal[end - length : end])[-latency:]
+    assert_allclose(out[length:-length], signal[length:-length], atol=1e-12)
 
 
 @pytest.mark.parametrize("hop", [55, 80, 200, 220, 240, 960])
