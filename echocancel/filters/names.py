@@ -15,9 +15,8 @@ from .tot import RlsNkp, RlsTot
 
 DEFAULT = "subband"
 _ROBUST: dict[str, Any] = {"variable": "forgetting", "regularisation": 1}
-# About as many samples as the other factors remember. With the paper's infinite memory, the shortest factor keeps what
-# it learned before they had converged, which leaves a faint copy of the path in the wrong half of the taps.
-_TOT = _ROBUST | {"memory_2": 1000}
+_LINE_TOT = {"settles": True}  # in a room, the rank limits the depth long before that matters
+_ROOM_TOT = {"shape": (32, 16, 2), "rank": 4, "start": "front"}
 _PLAIN_CASCADE = {"taps": 1024, "bins": 17, "taps_step": 0.5, "table_step": 0.001}
 
 
@@ -25,7 +24,7 @@ def _presets(rate: int) -> dict[str, tuple[type[SampleFilter], dict[str, Any]]]:
     """At 8 kHz the tensor filters have the paper's sizes for line echo; above, they are sized for a room."""
     on_a_line = rate <= 8000
     return {
-        "rls-tot": (RlsTot, _TOT | ({} if on_a_line else {"shape": (32, 16, 2), "rank": 4, "start": "front"})),
+        "rls-tot": (RlsTot, _ROBUST | (_LINE_TOT if on_a_line else _ROOM_TOT)),
         "tlms": (EchoTlms, {"taps": 1024 if on_a_line else 2048}),
         "rls": (Rls, _ROBUST | {"taps": 256 if on_a_line else 384, "memory": 20}),
         "rls-nkp": (RlsNkp, _ROBUST | ({"rank": 4} if on_a_line else {"shape": (32, 32), "rank": 6})),

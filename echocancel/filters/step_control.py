@@ -92,7 +92,12 @@ def needs_restart(control: StepControl) -> bool:
     if control.far_level < LEVEL_JUMP * control.last_jump_level:
         return False
     had_begun, control.last_jump_level = control.last_jump_level > 0, control.far_level
-    return bool(had_begun and control.slow_error_power > UNCANCELLED_RATIO * control.mic_power)
+    return bool(had_begun and not is_cancelling(control))
+
+
+@kernel
+def is_cancelling(control: StepControl) -> bool:
+    return control.slow_error_power <= UNCANCELLED_RATIO * control.mic_power
 
 
 @kernel

@@ -21,11 +21,15 @@ from . import factor
 from .base import Memory, dot, push
 from .factor import REGRESSOR, WEIGHTS, Factor
 from .rls import LeastSquares
-from .step_control import StepControl, update_step_control
+from .step_control import StepControl, is_cancelling, update_step_control
 
 # h11 carries the echo's gain, so the other two regressors have the echo's level. Their regularisation is relative to
 # this share of the mic's; more is steadier at the start, and converges more slowly.
 ECHO_LEVEL_SHARE = 0.03
+# What h2 learned before the other factors had converged leaves a faint copy of the path in the wrong part of the taps.
+# So it forgets for a while once the filter cancels. If it went on, it would wander during a tone.
+SETTLING_MEMORY_SAMPLES = 4000  # about that of the other factors on a line
+SETTLING_SAMPLES = 10 * SETTLING_MEMORY_SAMPLES
 
 
 class Sizes(Record):
@@ -36,6 +40,8 @@ class Sizes(Record):
     newest: int  # the index into the delay line
     phase: int  # that index modulo L11
     row: int  # and over L11
+    forget_2: float  # 1 - lambda2
+    settling_samples: int  # that are left
 
 
 class TotState(NamedTuple):
@@ -57,6 +63,9 @@ class TotState(NamedTuple):
             factor.adapt(self.h11, control, error, confidence, control.far_level)
             factor.adapt(self.h12, control, error, confidence, ECHO_LEVEL_SHARE * control.mic_level)
             if sizes.l2 > 1:
+                is_settling = sizes.settling_samples > 0 and is_cancelling(control)
+                sizes.settling_samples -= is_settling
+                self.h2.scalars[0].forget = max(sizes.forget_2, is_settling / SETTLING_MEMORY_SAMPLES)
                 factor.adapt(self.h2, control, error, confidence, ECHO_LEVEL_SHARE * control.mic_level)
         return error
 
@@ -111,6 +120,7 @@ class RlsTot(LeastSquares):
 
     `memory_2` is K for the shortest factor; infinity, the default, is the paper's lambda2 = 1. `start` is
     "orthonormal" (the safest), "front" (all rank in the first part, best in rooms) or "printed" (the paper's).
+    With `settles`, the shortest factor forgets what it learned before the filter began to cancel.
     """
 
     shape: tuple[int, ...] = (16, 16, 2)
@@ -118,6 +128,7 @@ class RlsTot(LeastSquares):
     memory: float = 45
     memory_2: float = field(default=math.inf, kw_only=True)
     start: str = field(default="orthonormal", kw_only=True)
+    settles: bool = field(default=False, kw_only=True)
 
     @property
     def length(self) -> int:
@@ -137,6 +148,7 @@ class RlsTot(LeastSquares):
         self._require("rank", 1, self.shape[1], whole=True)
         self._require("memory_2", 2)
         self._choose("start", ("orthonormal", "front", "printed"))
+        self._choose("settles", (False, True))
 
     def _lay_out(self, memory: Memory) -> TotState:
         l11, l12, l2 = self._sizes
@@ -160,6 +172,7 @@ class RlsTot(LeastSquares):
         self._start_factor(state.h11, h11.size, self.memory)
         self._start_factor(state.h12, h12.size, self.memory)
         self._start_factor(state.h2, h2.size, self.memory_2)
+        sizes.forget_2, sizes.settling_samples = state.h2.scalars[0].forget, SETTLING_SAMPLES * self.settles
         if self.start == "printed":  # all components alike: only rounding can part them
             h11[..., 0] = h12[..., 0] = h2[:, 0] = 1
         elif self.start == "front":

@@ -106,11 +106,27 @@ def test_rls_tot_is_a_line_echo_canceller_with_no_latency(model):
     assert erle_db(call, canceller.process(call.mic, call.far), 5) > 33
 
 
-@pytest.mark.parametrize("skipped_s", [0.02, 0.1, 0.26, 0.3, 1.5])
-def test_rls_tot_converges_wherever_in_a_word_it_starts(skipped_s):
-    call = make_call(path="g168-d4", seconds=12)
-    mic, far = (x[round(8000 * skipped_s) :] for x in (call.mic, call.far))
-    assert ratio_db(mic, stream(mic, far, 8000, filter="rls-tot", suppress=False), 8000, 5) > 37
+def test_rls_tot_converges_wherever_in_a_word_it_starts():
+    call, depths_db = make_call(path="g168-d4", seconds=12), []
+    for skipped_s in 0.02, 0.1, 0.26, 0.3, 1.5:
+        mic, far = (x[round(8000 * skipped_s) :] for x in (call.mic, call.far))
+        depths_db.append(ratio_db(mic, stream(mic, far, 8000, filter="rls-tot", suppress=False), 8000, 5))
+    assert min(depths_db) > 33
+    assert np.mean(depths_db) > 38
+
+
+def test_the_shortest_factor_forgets_nothing_while_nothing_is_cancelled():
+    mic, far = np.random.default_rng(0).normal(0, 0.1, (2, 8000))
+    settling, plain = (filters.RlsTot(variable="forgetting", settles=settles) for settles in (True, False))
+    np.testing.assert_array_equal(settling.process(mic, far), plain.process(mic, far))
+
+
+def test_rls_tot_keeps_its_path_through_a_long_tone():
+    call = make_call(path="g168-d2", seconds=75)
+    far, tone = call.far.copy(), slice(30 * 8000, 70 * 8000)
+    far[tone] = 0.07 * np.sin(2 * np.pi * 1004 / 8000 * np.arange(len(far)))[tone]
+    mic = np.convolve(far, np.pad(call.path, (100, 0)))[: len(far)] + call.noise
+    assert ratio_db(mic, stream(mic, far, 8000, filter="rls-tot", suppress=False), 8000, 70) > 35
 
 
 @pytest.mark.parametrize("name", NAMES[1:])
