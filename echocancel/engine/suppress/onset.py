@@ -1,6 +1,6 @@
-"""Tell a person from an echo when the far end has only just begun, and nothing is yet known.
+"""Tell a person from an echo when the far end has only just begun, or the filter has just lost its echo.
 
-In: the powers of the mic and of the room's noise, and the delay controller's report. Out: whether to leave the mic alone.
+In: the powers of the mic and the room's noise, and the delay controller's report. Out: whether to leave the mic alone.
 
 The network may hold back the first moments of a sound, in case it is the echo. An echo soon matches the far end at some
 delay. So a sound that has gone on for a while and matches nowhere is a person.
@@ -27,6 +27,8 @@ class Onset(Record):
 def is_person(onset: Onset, mic_power: float, noise_power: float, delay: DelayReport) -> bool:
     has_sound = mic_power > SOUND_OVER_NOISE * noise_power
     onset.quiet_hops = (onset.quiet_hops + 1) * (not has_sound)
-    is_open = not delay.has_echo and delay.short_score < SUSPECT_SCORE and onset.quiet_hops < PAUSE_HOPS
+    is_open = (
+        (delay.is_lost or not delay.has_echo) and delay.short_score < SUSPECT_SCORE and onset.quiet_hops < PAUSE_HOPS
+    )
     onset.unmatched_hops = (onset.unmatched_hops + has_sound) * is_open
     return onset.unmatched_hops > PERSON_HOPS

@@ -64,3 +64,10 @@ def test_a_person_outlasts_a_gap_but_not_a_pause(quiet_hops, is_kept):
 
 def test_digital_silence_is_not_a_person():
     assert not any(verdicts(PERSON, noise_power=0.0))
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_an_echo_that_the_filter_has_lost_may_have_gone(is_lost):
+    onset, delay = new_records(Onset)[0], new_records(DelayReport)[0]
+    delay.has_echo, delay.is_lost = True, is_lost
+    assert [compiled(is_person)(onset, LOUD, 1.0, delay) for _ in PERSON][-1] == is_lost
