@@ -5,10 +5,13 @@ import json
 import numpy as np
 import pytest
 import soundfile as sf
-from helpers import erle_db, make_call, stream, voice_db
+from helpers import compiled, erle_db, make_call, stream, voice_db
 
 from echocancel import EchoCancelError, EchoCanceller, cancel, cancel_both
 from echocancel.cli import run
+from echocancel.compiled.records import zeros
+from echocancel.dsp import stft
+from echocancel.engine.suppress.comfort_noise import new_phasor_table
 from echocancel.live import canceller as live_canceller
 from echocancel.live.ports import Port, Wiring
 from echocancel.measure import measure
@@ -19,19 +22,19 @@ CALL = make_call(seconds=6, talk=((4, 6),))
 @pytest.mark.parametrize(
     ("rate", "options", "samples"),
     [
-        (8000, {}, 96),
-        (16000, {}, 192),
-        (44100, {}, 529),
-        (192000, {}, 2304),
-        (16000, {"suppress": False}, 192),
-        (16000, {"denoise": True}, 192),
+        (8000, {}, 160),
+        (16000, {}, 320),
+        (44100, {"latency_ms": 12}, 529),
+        (192000, {"latency_ms": 12}, 2304),
+        (16000, {"suppress": False, "latency_ms": 12}, 192),
+        (16000, {"denoise": True, "latency_ms": 12}, 192),
         (8000, {"latency_ms": 8}, 64),
         (48000, {"latency_ms": 10.5}, 504),
         (16000, {"latency_ms": np.int64(20)}, 320),
         (44100, {"latency_ms": 20}, 880),  # a whole frame, which is a little short at this rate
-        (16000, {"filter": "rls-tot"}, 192),
+        (16000, {"filter": "rls-tot", "latency_ms": 12}, 192),
         (16000, {"filter": "rls-tot", "suppress": False, "latency_ms": 20}, 0),
-        (48000, {"filter": "rls-tot"}, 576 + 240),
+        (48000, {"filter": "rls-tot"}, 960 + 240),
         (48000, {"filter": "rls-tot", "suppress": False, "latency_ms": 8}, 384 + 240),
     ],
 )
@@ -69,7 +72,7 @@ def test_a_bad_latency_gets_one_line_and_writes_nothing(command, value, capsys, 
     assert not any(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("arguments", "samples"), [([], 192), (["--latency-ms", "8"], 128)])
+@pytest.mark.parametrize(("arguments", "samples"), [([], 320), (["--latency-ms", "8"], 128)])
 def test_live_runs_at_the_latency(arguments, samples, monkeypatch):
     latencies = []
 
@@ -116,3 +119,14 @@ def test_every_canceller_on_a_recording_has_the_longest_latency(monkeypatch):
 def test_a_recording_takes_no_latency(function):
     with pytest.raises(EchoCancelError, match="latency_ms is only for streams"):
         function(CALL.mic, CALL.far, 16000, latency_ms=12)
+
+
+@pytest.mark.parametrize("latency_ms", [8, 12, 20])
+def test_comfort_noise_is_as_loud_at_any_latency(latency_ms):
+    frames = stft.new_frames(80, 16 * latency_ms)
+    magnitude, random, pending, out = abs(new_phasor_table(frames)[0, 0]), np.random.default_rng(0), zeros(400), []
+    for _ in range(400):
+        frames.spectra[0, :161] = magnitude * np.exp(2j * np.pi * random.random(161))
+        compiled(stft.overlap_add)(frames, 0, pending, False)
+        out.append(pending[:80].copy())
+    assert np.mean(np.square(out)) == pytest.approx(1, rel=0.05)  # white noise has its own power in every band

@@ -58,7 +58,7 @@ def draw_scene(sounds: Sounds) -> Scene:
     settings = course(sounds, loudspeaker)
     if not is_clean:
         settings |= devices.system_faults(sounds) | (devices.device_faults(sounds) if chance(0.88) else {})
-    if not is_clean and chance(0.055):
+    if not is_clean and chance(0.08):
         settings |= devices.right_channel(sounds, settings["far"], loudspeaker) | {"right_missing": True}
     elif chance(0.08):
         settings |= devices.stereo(sounds, settings["far"], loudspeaker)

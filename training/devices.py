@@ -13,7 +13,7 @@ from .sounds import Sounds
 def device_faults(sounds: Sounds) -> Settings:
     chance, scale = sounds.chance, sounds.scale
     return {
-        "distortion": chance(0.5) * scale(0.3, 3),
+        "distortion": chance(0.5) * scale(0.3, 5),
         "limiter": chance(0.25) * scale(0.4, 5),
         "compressor": chance(0.25) * scale(0.5, 6),
         "rattle": chance(0.25) * scale(0.05, 2),
@@ -28,7 +28,7 @@ def system_faults(sounds: Sounds) -> Settings:
     """Of the network, and of the processing ahead of the canceller."""
     chance, scale = sounds.chance, sounds.scale
     settings: Settings = {}
-    if chance(0.08):
+    if chance(0.1):
         settings |= {
             "lost_share": scale(0.02, 0.3) if chance(0.5) else sounds.random.uniform(0.02, 0.3),
             "packet_ms": sounds.pick([10, 20, 20, 20, 30, 40, 60]),

@@ -16,7 +16,7 @@ def far_end(sounds: Sounds, turns: Audio | None = None) -> Audio:
     """Given (start, end) times of turns, it is digital silence between them."""
     random, chance = sounds.random, sounds.chance
     kinds: tuple[Callable[[Sounds], Audio], ...] = Sounds.speech, music, any_tones, room_noise
-    far = kinds[random.choice(len(kinds), p=[0.72, 0.18, 0.07, 0.03])](sounds)
+    far = kinds[random.choice(len(kinds), p=[0.69, 0.22, 0.06, 0.03])](sounds)
     if chance(0.08):
         far = far + sounds.scale(0.2, 1) * sounds.speech()
     if chance(0.5):

@@ -16,9 +16,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from echocancel import EchoCanceller
 from echocancel.compiled.lanes import WIDTH
 from echocancel.dsp.stft import hop_length
-from echocancel.engine.suppress.bands import BAND_OF_BIN, BAND_TILES, BIN_TILES
+from echocancel.engine.suppress.bands import BAND_OF_BIN, BANDS, BIN_TILES
 from echocancel.engine.suppress.features import INPUT_TILES
 from echocancel.engine.suppress.network import BLEND, DENOISE_GAIN, ECHO_GAIN, HEADS
+from echocancel.limits import MAX_LATENCY_MS
 from echocancel.samples import Audio, rms
 from echocancel.simulate import Call
 
@@ -26,12 +27,11 @@ from .calls import draw_call, is_linear, is_networked
 from .sounds import Sounds
 
 SEGMENT_STEPS = 100  # of the network: a second
-BANDS = BAND_TILES * WIDTH
 BINS_TO_BANDS = np.eye(BANDS, dtype=np.float32)[BAND_OF_BIN]
+BAND_HZ = 50 * np.arange(len(BAND_OF_BIN)) @ BINS_TO_BANDS / BINS_TO_BANDS.sum(axis=0)
+THIRD_OCTAVES = np.float32(np.rint(3 * np.log2(BAND_HZ / 150 + 1e-3))[:, None] == np.arange(15))  # [band, third octave]
 INPUT_UNIT, TARGET_UNIT = 1 / 32, 1 / 80  # what 1 stands for in the stored 8-bit values
-ONE_PATH_SHARE = (
-    0.5  # of the calls with two echoes, in which one is left to the network, as a per-sample filter leaves it
-)
+ONE_PATH_SHARE = 0.5  # of the calls with two echoes: one is left to the network, as a per-sample filter leaves it
 PHASE_SHARE = 0.3  # of the loss, which compares complex spectra; the rest compares magnitudes
 TALKER_LEVEL_SHARE = 0.7  # of a call's level in dB, by which its magnitudes are normalised; the rest is the mic's
 MIN_TALKER_OVER_MIC = 0.1  # an amplitude ratio, so that a call with a very quiet talker does not dominate the loss
@@ -39,24 +39,30 @@ SEGMENT = np.dtype([
     ("inputs", np.int8, (SEGMENT_STEPS, INPUT_TILES * WIDTH)),
     ("magnitude", np.float16, (SEGMENT_STEPS, 2, BANDS)),  # of the error, and of its difference from the steady error
     ("target", np.int8, (SEGMENT_STEPS, HEADS, BANDS)),
+    ("voice", np.float16, (SEGMENT_STEPS, THIRD_OCTAVES.shape[1])),  # amplitudes, over the call's loudest step's
     ("is_first", np.bool_),  # of its call
     ("is_linear", np.bool_),  # the device and the room are as the filter assumes
     ("is_networked", np.bool_),
-])  # fmt: skip
+], align=True)  # fmt: skip
 
 
 def make_segments(
-    speech: list[Path], rooms: list[Path], noise: list[Path], devices: list[Path], seed: tuple[int, int]
+    speech: list[Path],
+    rooms: list[Path],
+    noise: list[Path],
+    devices: list[Path],
+    music: list[Path],
+    seed: tuple[int, int],
 ) -> Audio:
     """Of one random call, made from those files."""
     random = np.random.default_rng(seed)
     rate = int(random.choice([8000, 16000, 48000], p=[0.1, 0.87, 0.03]))
     seconds = int(random.choice([8, 14, 24, 60], p=[0.42, 0.42, 0.145, 0.015]))
-    call = draw_call(Sounds(speech, rooms, noise, random, rate, seconds * rate, devices))
+    call = draw_call(Sounds(speech, rooms, noise, random, rate, seconds * rate, devices, music))
     filter = str(random.choice(["subband", "tlms", "rls-tot"], p=[0.93, 0.05, 0.02]))
     hint_ms = random.choice([None, call.scene.delay_ms, random.uniform(0, 1000)], p=[0.88, 0.08, 0.04])
     options = {"denoise": random.random() < 0.5, "far_channels": call.far.ndim, "delay_hint_ms": hint_ms}
-    canceller = EchoCanceller(rate, filter, **options)
+    canceller = EchoCanceller(rate, filter, latency_ms=MAX_LATENCY_MS, **options)  # so that frames end at its latency
     if call.scene.second_path is not None and random.random() < ONE_PATH_SHARE:
         canceller.state.control[0].link.allows_second = False
     return segments_of(call, canceller)
@@ -73,6 +79,9 @@ def segments_of(call: Call, canceller: EchoCanceller) -> Audio:
     segments["inputs"] = np.rint(inputs[step_hops] / INPUT_UNIT).clip(-127, 127)
     segments["magnitude"] = magnitudes / level_of(call) ** (1 / 3)
     segments["target"] = np.rint(targets / TARGET_UNIT)
+    voice_powers = abs(voice) ** 2 @ BINS_TO_BANDS @ THIRD_OCTAVES
+    voice_powers = (voice_powers[step_hops] + voice_powers[step_hops + 1]) / 2
+    segments["voice"] = np.sqrt(voice_powers / (voice_powers.sum(axis=2).max() + 1e-20))
     segments["is_first"][0], segments["is_linear"] = True, is_linear(call.scene)
     segments["is_networked"] = is_networked(call.scene)
     return segments

@@ -44,6 +44,7 @@ class Sounds:
     rate: int
     frames: int
     device_files: list[Path] = field(default_factory=list)  # impulse responses of small loudspeakers
+    music_files: list[Path] = field(default_factory=list)
 
     @property
     def seconds(self) -> float:

@@ -93,13 +93,25 @@ def laughter(sounds: Sounds) -> Audio:
 
 
 def music(sounds: Sounds) -> Audio:
-    """A few instruments and drums, at times with a voice."""
-    beat_s, key_hz = sounds.scale(0.11, 0.4), sounds.scale(45, 90)
-    band = sum(sounds.scale(0.2, 1) * instrument(sounds, beat_s, key_hz) for _ in range(sounds.random.integers(1, 7)))
-    played = levelled(convolve(np.asarray(band), sounds.room(sounds.random.uniform(-10, 6))))
+    """Recorded or made up, at times with a voice."""
+    played = recorded_music(sounds) if sounds.music_files and sounds.chance(0.6) else band(sounds)
     if sounds.chance(0.3):
         played += 0.6 * levelled(sounds.speech() if sounds.chance(0.6) else singing(sounds))
     return played
+
+
+def recorded_music(sounds: Sounds) -> Audio:
+    pieces, speed = [], sounds.scale(0.75, 1.5)
+    while (missing := sounds.frames - sum(map(len, pieces))) > 0:
+        pieces.append(sounds.recording(sounds.music_files, speed, missing))
+    return levelled(np.concatenate(pieces))
+
+
+def band(sounds: Sounds) -> Audio:
+    """A few instruments and drums."""
+    beat_s, key_hz = sounds.scale(0.11, 0.4), sounds.scale(45, 90)
+    parts = sum(sounds.scale(0.2, 1) * instrument(sounds, beat_s, key_hz) for _ in range(sounds.random.integers(1, 7)))
+    return levelled(convolve(np.asarray(parts), sounds.room(sounds.random.uniform(-10, 6))))
 
 
 def instrument(sounds: Sounds, beat_s: float, key_hz: float) -> Audio:

@@ -33,7 +33,7 @@ class Layer(Record):
 
 
 def layer_field(inputs: int, outputs: int) -> np.dtype[np.void]:
-    """A record field for a `Layer`. The inputs must be whole tiles, and the outputs whole groups."""
+    """A record field with room for a `Layer` of up to this size. Inputs are whole tiles, and outputs whole groups."""
     group = GROUP_TILES * WIDTH
 
     class SizedLayer(Layer):
@@ -46,9 +46,10 @@ def layer_field(inputs: int, outputs: int) -> np.dtype[np.void]:
 
 def set_weights(layer: Layer, weights: NDArray[np.int8], scale: Floats, bias: Floats) -> None:
     """`weights` is [output, input], and the others have a value for each output."""
-    groups, pairs, _ = layer.weights.shape
-    layer.weights[...] = weights.reshape(groups, -1, pairs, 2).transpose(0, 2, 1, 3).reshape(groups, pairs, -1)
-    layer.scale[...], layer.bias[...] = scale.reshape(-1, WIDTH) / FIXED_POINT_ONE, bias.reshape(-1, WIDTH)
+    tiles, pairs = len(weights) // WIDTH, weights.shape[1] // 2
+    by_pair = weights.reshape(tiles // GROUP_TILES, GROUP_TILES * WIDTH, pairs, 2).transpose(0, 2, 1, 3)
+    layer.weights[: len(by_pair), :pairs] = by_pair.reshape(len(by_pair), pairs, -1)
+    layer.scale[:tiles], layer.bias[:tiles] = scale.reshape(-1, WIDTH) / FIXED_POINT_ONE, bias.reshape(-1, WIDTH)
 
 
 @kernel
@@ -60,9 +61,10 @@ def quantise(values: Floats, out: Quantised) -> None:
 
 @kernel
 def dense(layer: Layer, inputs: Quantised, out: Floats) -> None:
-    for group in range(len(layer.weights)):
-        _multiply(layer.weights[group], inputs, out[group * GROUP_TILES :])
-    for tile in range(len(layer.bias)):
+    """The lengths of `inputs` and `out` give the layer's size."""
+    for group in range(len(out) // GROUP_TILES):
+        _multiply(layer.weights[group][: len(inputs) // 2], inputs, out[group * GROUP_TILES :])
+    for tile in range(len(out)):
         put(out, get(out, tile) * get(layer.scale, tile) + get(layer.bias, tile), tile)
 
 

@@ -14,7 +14,7 @@ from .fft import BATCH, real_fft
 HOPS_PER_S = 200
 OVERLAP = 4  # hops in a frame; with 2, aliasing costs a subband filter up to 10 dB
 KAISER_BETA = 5.7  # the main lobe just fits the rate of the frames, so the least energy aliases
-FADE_SHARE = 0.15  # of the overlap of two synthesis windows; a shorter fade clicks
+FADE_SHARE = 0.08  # of the overlap of two synthesis windows; a shorter fade clicks
 SPEECH_TILES = 5  # up to 4 kHz, which every rate has
 ROWS = BATCH  # the FFT does eight rows at once
 # FAR is the mean of the far end's channels and SIDE half the difference of the first two, both aligned with MIC.

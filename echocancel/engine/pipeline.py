@@ -110,8 +110,9 @@ def new_pipeline(
     filter = new_sampled(hop, DELAY_LINE_HOPS, per_sample) if per_sample else new_pair(hop, is_stereo, suppress)
     lines = DelayLines(zeros(length), zeros(length), zeros(length * is_stereo), zeros(length), zeros(hop))
     removed, bands = zeros((OVERLAP + 1) * hop), new_records(Bands, tile_count(hop))
-    suppressor = new_suppressor(hop, suppress=suppress, denoise=denoise)
-    return Pipeline(control, lines, removed, zeros((2, hop)), new_frames(hop, latency), bands, filter, suppressor)
+    frames = new_frames(hop, latency)
+    suppressor = new_suppressor(frames, suppress=suppress, denoise=denoise)
+    return Pipeline(control, lines, removed, zeros((2, hop)), frames, bands, filter, suppressor)
 
 
 def latency_of(state: Pipeline) -> int:

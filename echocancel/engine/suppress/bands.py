@@ -14,6 +14,7 @@ from ...samples import Floats
 STEP_HOPS = 2
 BAND_OF_BIN = np.repeat(np.arange(96), np.repeat([1, 2, 4], [64, 16, 16]))
 BIN_TILES, BAND_TILES = len(BAND_OF_BIN) // WIDTH, 6
+BANDS = BAND_TILES * WIDTH
 NARROW_TILES = 4  # in which each bin is a band
 
 

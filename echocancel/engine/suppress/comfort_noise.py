@@ -17,11 +17,12 @@ import numpy as np
 from ...compiled.jit import TINY, kernel
 from ...compiled.lanes import WIDTH, Lanes, get, larger, power, put, read, real_field, root, smaller
 from ...compiled.records import Record
-from ...dsp.stft import OVERLAP, Spectra
+from ...dsp.dft import Spectra
+from ...dsp.stft import OVERLAP, Frames
 from ...samples import Floats
 
-NOISE_SHARE = 1.15  # of the estimated noise power, to restore; over 1, as the estimate is a little low
-HIDDEN_NOISE_SHARE = 0.6  # the same under a loud residual echo, some of which the estimate is likely to hold
+NOISE_SHARE = 1.5  # of the estimated noise power, to restore; over 1, as the estimate of a real noise is low
+HIDDEN_NOISE_SHARE = 0.3  # the same under a loud residual echo, some of which the estimate is likely to hold
 HIDDEN_RATIO = 2.5  # the error over the noise, beyond which the share falls from the first towards the second
 ERROR_SHARE = 1.4  # the same of the error's smoothed power, which dips under the noise's half of the time
 CUT_SLOPE = 4  # so the noise is restored in full once the gain takes a quarter of the power
@@ -44,10 +45,12 @@ class ComfortTile(Record):
     kept_power: Annotated[Floats, real_field()]
 
 
-def new_phasor_table() -> Spectra:
-    """One row of random phases. Overlapping unrelated frames add in power, which the magnitude makes up for."""
+def new_phasor_table(frames: Frames) -> Spectra:
+    """One row of random phases, with the magnitude that keeps the power of unrelated frames through the synthesis."""
+    length = len(frames.window)
+    magnitude = np.sqrt(length * (length // OVERLAP) / np.sum(frames.dual_window**2))
     phases = np.random.default_rng(0).random((1, 2**PHASOR_BITS + WIDTH))
-    table: Spectra = (OVERLAP**0.5 * np.exp(2j * np.pi * phases)).astype(np.complex64)
+    table: Spectra = (magnitude * np.exp(2j * np.pi * phases)).astype(np.complex64)
     return table
 
 

@@ -10,20 +10,34 @@ from typing import Annotated
 import numpy as np
 
 from ...compiled.jit import TINY, kernel
-from ...compiled.lanes import LANE_NUMBERS, WIDTH, Lanes, exceeds, get, larger, power, put, real_field, smaller, total
+from ...compiled.lanes import (
+    LANE_NUMBERS,
+    WIDTH,
+    Lanes,
+    exceeds,
+    get,
+    larger,
+    power,
+    put,
+    real_field,
+    root,
+    smaller,
+    total,
+)
 from ...compiled.records import Record
 from ...samples import Floats
 from ..linear.interface import Bands
 from .bands import BAND_TILES, BIN_TILES, copy_to_bins, sum_to_bands
 from .network import BLEND, DENOISE_GAIN, ECHO_GAIN, HEADS
 
-MIN_DENOISE_GAIN = 0.3  # around speech, noise falls by 10 dB at most, as deeper suppression damages the voice
+MIN_DENOISE_GAIN = 0.2  # during the local turn, noise falls by 14 dB at most, or a quiet voice would be muted
 RUMBLE_BINS = 2  # under 100 Hz, which denoising removes
 # While there is an echo, noise under 300 Hz is turned down this far, in each bin. It often holds most of the noise's
 # power, a small loudspeaker's own vibration lies there, and comfort noise made of it would sound rough.
 RUMBLE_GAINS = np.array([0.15] * 3 + [0.25] * 3 + [1] * (WIDTH - 6), np.float32)
 VOICE_OVER_RUMBLE = 2  # times the gain that keeps only the voice, so that a voice which is half of a bin stays whole
 OVERSUBTRACTION = 6  # of the residual echo power, above 8 kHz; more removes more echo there, and more of the voice
+UNMASKED_OVERSUBTRACTION = 12  # the same while nobody talks
 
 ACTIVITY_TILES = 3  # voice activity comes from the mean denoising gain up to 2.4 kHz
 ACTIVITY_SCALE = 2  # a mean gain of a half is full activity
@@ -83,7 +97,8 @@ def echo_gain(gains: Gains, band: Bands, t: int) -> Lanes:
     """The network sees nothing above 8 kHz, so there the residual echo is also removed by spectral subtraction."""
     gain: Lanes = get(gains.bins, ECHO_GAIN, min(t, BIN_TILES))
     if t >= BIN_TILES:
-        gain *= larger(1 - OVERSUBTRACTION * get(band.residual_echo_power) / (power(get(band.error)) + TINY), 0)
+        factor = OVERSUBTRACTION if gains.voice_activity > TURN_ACTIVITY else UNMASKED_OVERSUBTRACTION
+        gain *= larger(1 - factor * get(band.residual_echo_power) / (power(get(band.error)) + TINY), 0)
     return gain
 
 
@@ -96,6 +111,9 @@ def rumble_gain(gains: Gains, masking: float) -> Lanes:
 
 @kernel
 def denoise_gain(gains: Gains, t: int) -> Lanes:
-    gain: Lanes = larger(get(gains.bins, DENOISE_GAIN, min(t, BIN_TILES)), min(gains.voice_activity, MIN_DENOISE_GAIN))
+    """Halfway to its own square root, since the faint parts of a voice matter more than the noise that is left."""
+    estimate = get(gains.bins, DENOISE_GAIN, min(t, BIN_TILES))
+    floor = min(max(gains.voice_activity, gains.local_turn), MIN_DENOISE_GAIN)
+    gain: Lanes = larger(0.5 * (estimate + root(estimate)), floor)
     is_above_rumble: Lanes = exceeds(get(LANE_NUMBERS) + t * WIDTH, RUMBLE_BINS - 1)
     return gain * is_above_rumble

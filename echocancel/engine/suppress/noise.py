@@ -25,9 +25,9 @@ ESTIMATE_SMOOTHING = 0.02  # per hop (250 ms)
 # These are power ratios.
 MAX_SMOOTHED_OVER_TILE = 2  # of a bin to its whole tile's present power, so that a click at the start does not linger
 NOISE_OVER_MASKING = 4  # at which the window advances at half speed
-MIN_WINDOW_SPEED = 0.1  # or an estimate made while the mic was gated would never rise
+MIN_WINDOW_SPEED = 0.05  # or an estimate made while the mic was gated would never rise
 NEAR_MINIMUM = 6  # a smoothed power further over the minimum is not taken for noise
-MAX_OVER_MINIMUM = 3  # bounds what the echo and the voice can add to the estimate
+MAX_OVER_MINIMUM = 2.5  # bounds what the echo and the voice can add to the estimate
 
 
 class NoiseEstimate(Record):

@@ -13,7 +13,7 @@ It is a postfilter with a real gain for each band, which a recurrent network est
 from ...compiled.jit import TINY, kernel
 from ...compiled.lanes import WIDTH, Lanes, get, power, put, read, smaller, spread, total, write
 from ...compiled.records import Records
-from ...dsp.stft import HOPS_PER_S, MIC, SPEECH_TILES, Frames, Spectra
+from ...dsp.stft import HOPS_PER_S, MIC, SPEECH_TILES, Frames
 from ...samples import Floats
 from ..linear.interface import Bands
 from ..reports import DelayReport, FilterReport
@@ -21,14 +21,14 @@ from .bands import STEP_HOPS
 from .comfort_noise import apply_gain_with_comfort_noise, draw_phasors
 from .erle import update_erle, watch_leaks
 from .features import ERROR_POWER, store_far_end, update_band_features, update_call_features
-from .gains import RUMBLE_GAINS, blend, denoise_gain, echo_gain, rumble_gain, update_gains
+from .gains import RUMBLE_GAINS, Gains, blend, denoise_gain, echo_gain, rumble_gain, update_gains
 from .network import infer
 from .noise import FIRST_GUESS_HOPS, track_noise
 from .onset import is_person
 from .state import Suppressor, SuppressorCommon, SuppressorTile
 from .talk import score_tile, update_presence
 
-COMFORT_FADE_IN_S = 1.0  # until there has been a pause, what is taken for the noise may be a voice
+COMFORT_FADE_IN_S = 1.5  # until there has been a pause, what is taken for the noise may be a voice or an echo
 COMFORT_FADE_IN_HOPS = round(COMFORT_FADE_IN_S * HOPS_PER_S)
 VOICE_MASKING = 3  # a voice masks the gaps in the noise, so comfort noise is off from a voice activity of 1 / 3
 MUTE_SAMPLES = 16  # so many zeros at either end of a frame are taken for a mute
@@ -65,10 +65,12 @@ def suppress(
         update_noise_and_talk(common, state.tiles, state.error_power, voice_activity, is_unmuted(frames.samples[MIC]))
     update_presence(common.talk)
     mic_power = out_power = noise_power = spread(0)
+    comfort = spread(comfort_level(common))
     for t, tile in enumerate(state.tiles):
         mic, out = get(bands[t].mic), get(tile.error)
         if common.suppress and mic_is_on and (removes_echo or common.denoise):
-            out = suppress_tile(common, tile, t, delay.has_echo and not common.spares_voice, state.phasor_table)
+            phasors = comfort * draw_phasors(common.comfort, state.phasor_table)
+            out = suppress_tile(common, tile, t, delay.has_echo and not common.spares_voice, phasors)
         write(frames.spectra, row, t * WIDTH, mic - out)
         mic_power += power(mic)
         out_power += power(out)
@@ -133,20 +135,27 @@ def is_unmuted(frame: Floats) -> bool:
 
 
 @kernel
-def suppress_tile(
-    common: SuppressorCommon, tile: SuppressorTile, t: int, has_echo: bool, phasor_table: Spectra
-) -> Lanes:
+def voice_masking(gains: Gains) -> float:
+    """From 1 up, there is no comfort noise: a quiet voice is missed between its louder sounds, and would be covered."""
+    return max(gains.local_turn, VOICE_MASKING * gains.voice_activity)
+
+
+@kernel
+def comfort_level(common: SuppressorCommon) -> float:
+    """An amplitude, from 0 to 1."""
+    faded_in = min(common.noise_hops / COMFORT_FADE_IN_HOPS, 1)
+    return max(1 - max(voice_masking(common.gains), common.talk.presence), 0) * faded_in * faded_in
+
+
+@kernel
+def suppress_tile(common: SuppressorCommon, tile: SuppressorTile, t: int, has_echo: bool, phasors: Lanes) -> Lanes:
     """Return the tile's output spectrum."""
     error: Lanes = get(tile.error) + blend(common.gains, t) * get(tile.to_steady_error)
     if common.denoise:
         gain: Lanes = smaller(get(tile.echo_gain), denoise_gain(common.gains, t))
         return error * gain
-    # A quiet voice is missed between its louder sounds, and noise that was added there would cover it.
-    masking = max(common.gains.local_turn, VOICE_MASKING * common.gains.voice_activity)
-    fade = max(1 - max(masking, common.talk.presence), 0) * min(common.noise_hops / COMFORT_FADE_IN_HOPS, 1)
-    phasors = draw_phasors(common.comfort, phasor_table)
     gain, noise_power = get(tile.echo_gain), get(tile.noise.power)
     if t == 0 and has_echo:
-        gain *= rumble_gain(common.gains, masking)
+        gain *= rumble_gain(common.gains, voice_masking(common.gains))
         noise_power *= power(get(RUMBLE_GAINS))
-    return apply_gain_with_comfort_noise(tile.comfort, error, gain, noise_power, fade * phasors)
+    return apply_gain_with_comfort_noise(tile.comfort, error, gain, noise_power, phasors)

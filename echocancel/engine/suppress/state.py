@@ -4,16 +4,18 @@ from typing import Annotated, NamedTuple
 
 from ...compiled.lanes import WIDTH, complex_field, real_field
 from ...compiled.records import Record, Records, new_records, zeros
-from ...dsp.stft import Spectra, tile_count
+from ...dsp.dft import Spectra
+from ...dsp.stft import OVERLAP, Frames, tile_count
 from ...samples import Floats
 from .comfort_noise import ComfortNoise, ComfortTile, new_phasor_table
 from .erle import ErleMeter
 from .features import Features
 from .gains import Gains
-from .network import Network, Weights, load_weights
+from .network import Network
 from .noise import NoiseEstimate
 from .onset import Onset
 from .talk import TalkDetector, recent_evidence
+from .weights import DENOISER_FILE, SUPPRESSOR_FILE, Weights, load_weights
 
 
 class SuppressorTile(Record):
@@ -34,7 +36,7 @@ class SuppressorCommon(Record):
     comfort: ComfortNoise
     erle: ErleMeter
     onset: Onset
-    hears_person: bool  # and no echo, while the far end has only just begun
+    hears_person: bool  # and no echo, while it is open whether there is one
     suppress: bool
     denoise: bool
     step_hop: int  # the network runs when this is zero
@@ -51,11 +53,15 @@ class Suppressor(NamedTuple):
     phasor_table: Spectra
 
 
-def new_suppressor(hop: int, *, suppress: bool, denoise: bool) -> Suppressor:
+def new_suppressor(frames: Frames, *, suppress: bool, denoise: bool) -> Suppressor:
     """With `suppress` false it applies no gain, but still detects talk and measures the ERLE."""
-    common, tiles = new_records(SuppressorCommon), new_records(SuppressorTile, tile_count(hop))
+    common, tiles = (
+        new_records(SuppressorCommon),
+        new_records(SuppressorTile, tile_count(len(frames.window) // OVERLAP)),
+    )
     common[0].suppress, common[0].denoise = suppress, denoise
-    return Suppressor(common, tiles, load_weights(), zeros((1, (len(tiles) + 2) * WIDTH)), new_phasor_table())
+    weights = load_weights(DENOISER_FILE if denoise else SUPPRESSOR_FILE)
+    return Suppressor(common, tiles, weights, zeros((1, (len(tiles) + 2) * WIDTH)), new_phasor_table(frames))
 
 
 def talk_evidence(state: Suppressor, hops: int) -> Floats:

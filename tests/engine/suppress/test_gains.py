@@ -95,3 +95,15 @@ def test_a_quiet_voice_soon_has_the_turn_and_keeps_it_through_a_pause():
 
 def test_stray_gains_never_take_the_turn():
     assert turns(np.full(5 * STEPS_PER_S, 0.02))[1].max() < 0.5
+
+
+@pytest.mark.parametrize(("activity", "turn", "floor"), [(0, 0, 0), (0.1, 0, 0.1), (0, 0.15, 0.15), (0, 3, 0.2)])
+def test_denoising_keeps_a_floor_while_the_local_person_has_the_turn(activity, turn, floor):
+    @numba.njit
+    def run(state, out):
+        put(out, gains.denoise_gain(state[0], 1))
+
+    state, estimates, out = new_records(gains.Gains), np.linspace(0, 1, 16) ** 3, np.zeros(16, np.float32)
+    state[0].bins[DENOISE_GAIN, 1], state[0].voice_activity, state[0].local_turn = estimates, activity, turn
+    run(state, out)
+    assert_allclose(out, np.maximum((estimates + np.sqrt(estimates)) / 2, floor), atol=1e-6)

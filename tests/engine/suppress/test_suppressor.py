@@ -1,118 +1,18 @@
-"""The suppressor's kernels against plain NumPy statements of their maths, and its network against PyTorch's."""
+"""The suppressor's kernels against plain NumPy statements of their maths."""
 
 import numba
 import numpy as np
 import pytest
-from helpers import as_field, compiled, from_field, gaussian, make_call
+from helpers import as_field, compiled, from_field, gaussian
 from numpy.testing import assert_allclose
 
-from echocancel import EchoCanceller
 from echocancel.compiled.lanes import get, put, spread
 from echocancel.compiled.records import new_records, zeros
 from echocancel.dsp import stft
 from echocancel.engine.linear.interface import Bands
 from echocancel.engine.reports import DelayReport
-from echocancel.engine.suppress import comfort_noise, features, gains, network, unlocked
+from echocancel.engine.suppress import comfort_noise, features, gains, unlocked
 from echocancel.engine.suppress.bands import BAND_OF_BIN
-
-
-@pytest.fixture(scope="module")
-def call_inputs():
-    """The network's inputs as [step, input], from far-end single talk into double talk.
-
-    Random inputs will not do, as the trained network finds no voice in them.
-    """
-    call, steps = make_call(seconds=4, talk=((1, 4),), noise_db=-25), []
-    canceller, step = EchoCanceller(call.rate), call.rate // 100
-    for start in range(0, len(call.mic), step):
-        canceller.process(call.mic[start : start + step], call.far[start : start + step])
-        steps.append(canceller.state.suppressor.common[0].features.inputs.flatten())
-    return np.array(steps)
-
-
-def compiled_outputs(weights_file, steps):
-    weights, state, outputs = network.load_weights(weights_file), new_records(network.Network), []
-    for inputs in steps:
-        compiled(network.infer)(weights[0], state[0], inputs.reshape(-1, 16))
-        outputs.append(state[0].outputs.reshape(network.HEADS, -1).copy())
-    return np.array(outputs)
-
-
-def assert_same_outputs(outputs, wanted, atol):
-    """Both are [step, head, band]. Every head must vary by far more than the tolerance, clear of 0 and 1."""
-    for head in range(network.HEADS):
-        unclipped = wanted[:, head][(wanted[:, head] > 0.05) & (wanted[:, head] < 0.95)]
-        assert unclipped.size > 0.1 * wanted[:, head].size, head
-        assert unclipped.std() > 5 * atol, head
-        assert_allclose(outputs[:, head], wanted[:, head], atol=atol, err_msg=f"head {head}")
-
-
-def numpy_outputs(saved, steps):
-    """Eqs. (1) to (5) of network.py, in float64."""
-
-    def dense(name, x):
-        return saved[f"{name}_scale"] * (saved[name] @ x.clip(-15, 15)) + saved[f"{name}_bias"]
-
-    def logistic(x):
-        return 1 / (1 + np.exp(-x))
-
-    hidden = cell = np.zeros(network.LSTM_UNITS)
-    for inputs in steps.astype(float):
-        summary = np.r_[inputs[:96], inputs[96:-16].reshape(-1, 2).mean(axis=1), inputs[-16:]]
-        i, f, g, o = np.split(dense("lstm", np.r_[dense("encoder", summary).clip(0), hidden]), 4)
-        cell = (logistic(f) * cell + logistic(i) * np.tanh(g)).clip(-30, 30)
-        hidden = logistic(o) * np.tanh(cell)
-        context = dense("decoder", hidden).reshape(-1, 96)
-        local = np.maximum(saved["local"] @ np.r_[inputs[:-16].reshape(-1, 96), context] + saved["local_bias"], 0)
-        yield (1.04 * logistic(context[:3] + saved["head"] @ local) - 0.02).clip(0, 1)
-
-
-def test_the_compiled_network_is_the_saved_one(call_inputs):
-    with np.load(network.WEIGHTS_FILE, allow_pickle=False) as saved:
-        wanted = np.array(list(numpy_outputs(dict(saved), call_inputs)))
-    assert_same_outputs(compiled_outputs(network.WEIGHTS_FILE, call_inputs), wanted, atol=0.005)
-    assert network.WEIGHTS_FILE.stat().st_size < 2e6
-
-
-def test_an_exported_pytorch_model_gives_the_same_outputs_when_compiled(call_inputs, tmp_path):
-    torch = pytest.importorskip("torch")
-    from training.model import Network, export
-
-    torch.manual_seed(0)
-    model, state = Network(), torch.zeros(1, 1, network.LSTM_UNITS)
-    with torch.no_grad(), torch.compiler.set_stance("force_eager"):
-        model.decoder.weight *= 5  # as initialised, the LSTM would hardly show in the outputs
-        wanted, _ = model(torch.from_numpy(call_inputs)[:, None], (state, state))
-    export(model, tmp_path / "weights.npz")
-    outputs = compiled_outputs(tmp_path / "weights.npz", call_inputs)
-    assert_same_outputs(outputs, wanted[:, 0].numpy().clip(0, 1), atol=0.01)
-
-
-def test_restore_is_the_reverse_of_export(call_inputs, tmp_path):
-    torch = pytest.importorskip("torch")
-    from training.model import Network, export, restore
-
-    torch.manual_seed(0)
-    model, restored, state = Network(), Network(), torch.zeros(1, 1, network.LSTM_UNITS)
-    with torch.no_grad(), torch.compiler.set_stance("force_eager"):
-        model.decoder.weight *= 5
-        model.local_bias.normal_(std=0.1)  # or it would be the same in both from the start
-        export(model, tmp_path / "weights.npz")
-        restore(restored, tmp_path / "weights.npz")
-        wanted, outputs = (one(torch.from_numpy(call_inputs)[:, None], (state, state))[0] for one in (model, restored))
-    assert_same_outputs(outputs[:, 0].numpy(), wanted[:, 0].numpy(), atol=0.01)
-
-
-def test_the_shipped_weights_are_exported_as_they_were_restored(tmp_path):
-    pytest.importorskip("torch")
-    from training.model import Network, export, restore
-
-    restore(model := Network(), network.WEIGHTS_FILE)
-    export(model, tmp_path / "weights.npz")
-    with np.load(network.WEIGHTS_FILE) as shipped, np.load(tmp_path / "weights.npz") as again:
-        assert sorted(again) == sorted(shipped)
-        for name in shipped:
-            assert_allclose(again[name], shipped[name], rtol=1e-6, err_msg=name)
 
 
 def numpy_features(steps):

@@ -35,7 +35,7 @@ class Compression(Record):
 def follow(state: Compression, error: Lanes, echo: Lanes) -> Lanes:
     """Eqs. (1) and (2)."""
     excess, prior = DECAY * state.excess_gain, DECAY**2 * state.variance + (1 - DECAY**2) * state.spread
-    left = error - excess * echo
+    left: Lanes = error - excess * echo
     weighted = echo * (2 / (get(state.noise_power) + CURRENT_ERROR_SHARE * power(left) + TINY))
     state.variance = prior / (1 + prior * total(inner(weighted, echo)))
     step: float = state.variance * total(inner(weighted, left))
