@@ -41,7 +41,7 @@ from .delay.stage import DelayStage
 from .linear import interface, monitor
 from .linear.interface import Bands, DelayLines, Filter, Link, pass_through
 from .linear.monitor import Monitor
-from .linear.per_sample import INNER_HOP, new_sampled
+from .linear.per_sample import INNER_HOP, PASSBAND_BANDS, new_sampled
 from .linear.subband.pair import new_pair
 from .reports import FilterReport
 from .suppress import Suppressor, new_suppressor, suppress
@@ -111,7 +111,8 @@ def new_pipeline(
     lines = DelayLines(zeros(length), zeros(length), zeros(length * is_stereo), zeros(length), zeros(hop))
     removed, bands = zeros((OVERLAP + 1) * hop), new_records(Bands, tile_count(hop))
     frames = new_frames(hop, latency)
-    suppressor = new_suppressor(frames, suppress=suppress, denoise=denoise)
+    filtered_tiles = PASSBAND_BANDS // WIDTH if control[0].lookahead_samples else len(bands)
+    suppressor = new_suppressor(frames, filtered_tiles, suppress=suppress, denoise=denoise)
     return Pipeline(control, lines, removed, zeros((2, hop)), frames, bands, filter, suppressor)
 
 

@@ -19,6 +19,7 @@ class DelayReport(Record):
     has_echo: bool  # there is evidence of one; if not, the filter's estimate is not subtracted
     echo_found: bool  # its delay is known too
     has_second: bool  # the filter's second path is running
+    is_torn: bool  # a filter with one path has two echoes, and leaves one of them whole
     is_reacquiring: bool  # the filter has just lost the echo, and it is being looked for at other delays
     is_lost: bool  # the echo that the filter had has moved or gone
     output_has_echo: bool  # the last 0.14 s of output (`LEAK_S`) matched the far end

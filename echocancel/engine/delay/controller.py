@@ -321,6 +321,7 @@ def trusts_filter(controller: Controller) -> bool:
 def publish(controller: Controller, estimate: DelayEstimate, link: Link, report: DelayReport) -> None:
     state = controller.belief.state
     report.echo_found, report.has_second = is_placed(controller.belief), link.has_second
+    report.is_torn = controller.second.torn_hops > 0
     report.expects_echo, report.has_echo = state != ABSENT, state not in (ABSENT, UNDECIDED)
     report.is_reacquiring, report.is_lost = is_reacquiring(controller), state == LOST
     report.since_cancelling_s = controller.since_cancelling_hops / HOPS_PER_S

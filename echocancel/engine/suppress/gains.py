@@ -28,6 +28,7 @@ from ...compiled.records import Record
 from ...samples import Floats
 from ..linear.interface import Bands
 from .bands import BAND_TILES, BIN_TILES, copy_to_bins, sum_to_bands
+from .features import INPUT_PER_DOUBLING, UNLOCKED_POWER
 from .network import BLEND, DENOISE_GAIN, ECHO_GAIN, HEADS
 
 MIN_DENOISE_GAIN = 0.2  # during the local turn, noise falls by 14 dB at most, or a quiet voice would be muted
@@ -37,7 +38,8 @@ RUMBLE_BINS = 2  # under 100 Hz, which denoising removes
 RUMBLE_GAINS = np.array([0.15] * 3 + [0.25] * 3 + [1] * (WIDTH - 6), np.float32)
 VOICE_OVER_RUMBLE = 2  # times the gain that keeps only the voice, so that a voice which is half of a bin stays whole
 OVERSUBTRACTION = 6  # of the residual echo power, above 8 kHz; more removes more echo there, and more of the voice
-UNMASKED_OVERSUBTRACTION = 12  # the same while nobody talks
+# While a whole echo is left, a band's gain goes from 1 to 0 as the estimate that needs no lock rises over this range.
+TORN_DOUBLINGS = -4, -1.5  # of its power over the error's
 
 ACTIVITY_TILES = 3  # voice activity comes from the mean denoising gain up to 2.4 kHz
 ACTIVITY_SCALE = 2  # a mean gain of a half is full activity
@@ -51,9 +53,21 @@ TURN_SCALE = 3
 class Gains(Record):
     band_gains: Annotated[Floats, real_field(BAND_TILES)]  # scratch
     bins: Annotated[Floats, real_field(HEADS, BIN_TILES + 1)]  # [head, bin]; the last tile serves all above 8 kHz
+    first_treble_tile: int  # that the network does not see, or that the filter leaves out
     voice_activity: float  # a decaying peak, from 0 to ACTIVITY_SCALE
     recent_activity: float  # the share of the last steps that had some
     local_turn: float  # from 1 up, the local person has the turn
+
+
+@kernel
+def cut_second_echo(outputs: Floats, inputs: Floats) -> None:
+    """The network tends to take an echo that no filter has touched for a voice."""
+    kept, cut = TORN_DOUBLINGS
+    for b in range(BAND_TILES):
+        doublings = get(inputs, UNLOCKED_POWER * BAND_TILES + b) * (1 / INPUT_PER_DOUBLING)
+        limit = larger((cut - doublings) * (1 / (cut - kept)), 0)
+        for head in ECHO_GAIN, DENOISE_GAIN:
+            put(outputs, smaller(get(outputs, head, b), limit), head, b)
 
 
 @kernel
@@ -94,11 +108,10 @@ def blend(gains: Gains, t: int) -> Lanes:
 
 @kernel
 def echo_gain(gains: Gains, band: Bands, t: int) -> Lanes:
-    """The network sees nothing above 8 kHz, so there the residual echo is also removed by spectral subtraction."""
+    """In the treble, the residual echo is also removed by spectral subtraction."""
     gain: Lanes = get(gains.bins, ECHO_GAIN, min(t, BIN_TILES))
-    if t >= BIN_TILES:
-        factor = OVERSUBTRACTION if gains.voice_activity > TURN_ACTIVITY else UNMASKED_OVERSUBTRACTION
-        gain *= larger(1 - factor * get(band.residual_echo_power) / (power(get(band.error)) + TINY), 0)
+    if t >= gains.first_treble_tile:
+        gain *= larger(1 - OVERSUBTRACTION * get(band.residual_echo_power) / (power(get(band.error)) + TINY), 0)
     return gain
 
 

@@ -21,7 +21,7 @@ from .bands import STEP_HOPS
 from .comfort_noise import apply_gain_with_comfort_noise, draw_phasors
 from .erle import update_erle, watch_leaks
 from .features import ERROR_POWER, store_far_end, update_band_features, update_call_features
-from .gains import RUMBLE_GAINS, Gains, blend, denoise_gain, echo_gain, rumble_gain, update_gains
+from .gains import RUMBLE_GAINS, Gains, blend, cut_second_echo, denoise_gain, echo_gain, rumble_gain, update_gains
 from .network import infer
 from .noise import FIRST_GUESS_HOPS, track_noise
 from .onset import is_person
@@ -56,6 +56,8 @@ def suppress(
         update_band_features(common.features, bands, frames, delay)
         update_call_features(common.features, delay, monitor)
         infer(state.weights[0], common.network, common.features.inputs)
+        if delay.is_torn:
+            cut_second_echo(common.network.outputs, common.features.inputs)
         update_gains(common.gains, common.network.outputs, common.features.powers[ERROR_POWER])
     set_errors_and_gains(
         common, state.tiles, state.error_power, bands, monitor.safe_share * delay.has_echo, removes_echo

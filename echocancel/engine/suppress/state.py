@@ -7,6 +7,7 @@ from ...compiled.records import Record, Records, new_records, zeros
 from ...dsp.dft import Spectra
 from ...dsp.stft import OVERLAP, Frames, tile_count
 from ...samples import Floats
+from .bands import BIN_TILES
 from .comfort_noise import ComfortNoise, ComfortTile, new_phasor_table
 from .erle import ErleMeter
 from .features import Features
@@ -53,13 +54,14 @@ class Suppressor(NamedTuple):
     phasor_table: Spectra
 
 
-def new_suppressor(frames: Frames, *, suppress: bool, denoise: bool) -> Suppressor:
+def new_suppressor(frames: Frames, filtered_tiles: int, *, suppress: bool, denoise: bool) -> Suppressor:
     """With `suppress` false it applies no gain, but still detects talk and measures the ERLE."""
     common, tiles = (
         new_records(SuppressorCommon),
         new_records(SuppressorTile, tile_count(len(frames.window) // OVERLAP)),
     )
     common[0].suppress, common[0].denoise = suppress, denoise
+    common[0].gains.first_treble_tile = min(filtered_tiles, BIN_TILES)
     weights = load_weights(DENOISER_FILE if denoise else SUPPRESSOR_FILE)
     return Suppressor(common, tiles, weights, zeros((1, (len(tiles) + 2) * WIDTH)), new_phasor_table(frames))
 

@@ -1,4 +1,4 @@
-"""The gain against rumble, and the local person's turn."""
+"""The gains against rumble, noise and a second echo, and the local person's turn."""
 
 import numba
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from echocancel.compiled.lanes import WIDTH, put
 from echocancel.compiled.records import new_records, zeros
 from echocancel.dsp.stft import HOPS_PER_S
-from echocancel.engine.suppress import gains
+from echocancel.engine.suppress import features, gains
 from echocancel.engine.suppress.bands import BIN_TILES, STEP_HOPS
 from echocancel.engine.suppress.network import DENOISE_GAIN, ECHO_GAIN
 
@@ -107,3 +107,12 @@ def test_denoising_keeps_a_floor_while_the_local_person_has_the_turn(activity, t
     state[0].bins[DENOISE_GAIN, 1], state[0].voice_activity, state[0].local_turn = estimates, activity, turn
     run(state, out)
     assert_allclose(out, np.maximum((estimates + np.sqrt(estimates)) / 2, floor), atol=1e-6)
+
+
+def test_a_second_echo_is_cut_where_its_estimate_nears_the_error():
+    doublings, inputs = np.linspace(-6, 1, 96), zeros((features.INPUT_TILES, WIDTH))
+    inputs[:-1].reshape(-1, 96)[features.UNLOCKED_POWER] = doublings / 6
+    outputs = np.full((3, 6, WIDTH), 0.8, np.float32)
+    compiled(gains.cut_second_echo)(outputs, inputs)
+    limited = np.minimum(np.interp(doublings, gains.TORN_DOUBLINGS, [1, 0]), 0.8)
+    assert_allclose(outputs.reshape(3, -1), [limited, limited, np.full(96, 0.8)], atol=1e-5)
