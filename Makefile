@@ -10,7 +10,7 @@ test: .venv/installed-test
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-bounds: .venv/installed-test
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses 2 tests/test_properties.py tests/compiled/test_lanes.py tests/dsp \
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/test_properties.py tests/compiled/test_lanes.py tests/dsp \
 		tests/engine/delay tests/engine/linear
 
 lint: .venv/installed-lint

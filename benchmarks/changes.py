@@ -91,7 +91,7 @@ def main(
     aec3: bool = False,
 ) -> None:
     rows = [["Call", "Measure", "Mean", "Worst"]]
-    judge("a greeting", speech, rooms, filter, aec3, seed)  # compiles, once for all the processes
+    judge("a greeting", speech, rooms, filter, False, seed)  # compiles, once for all the processes
     with ProcessPoolExecutor() as pool:
         for name, (measure, *_) in kinds(np.random.default_rng(), ROOMS[0]).items():
             values = list(pool.map(partial(judge, name, speech, rooms, filter, aec3), range(seed, seed + calls)))
