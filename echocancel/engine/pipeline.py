@@ -52,7 +52,8 @@ REVERBERATION_S = 0.5  # for which a room may ring on, after the longest delay
 AUDIBLE_SHARE = 3e-4  # of the far end's peak (-70 dB); anything fainter is taken to make no echo
 UNFILTERED_ECHO_SHARE = 3.0  # of the mic's power, given as residual echo while the filter has no results: errs high
 # The most hops that a filter learns from on one hop. More catches up sooner, and makes the longest call longer.
-SUBBAND_CATCH_UP_HOPS, PER_SAMPLE_CATCH_UP_HOPS = 24, 6
+SUBBAND_CATCH_UP_HOPS, PER_SAMPLE_CATCH_UP_HOPS = 10, 6
+PRIMING_COST = 0.4  # of a hop that only takes in the far end, against one that learns
 LONG_BLOCK_S = 0.2  # a longer block cannot be an audio callback's, and releases the GIL
 
 PRIME_HOPS = round(PRIME_S * HOPS_PER_S)
@@ -259,7 +260,7 @@ def run_filter(control: Control, filter: Filter, lines: DelayLines, frames: Fram
     hop, link, now = len(frames.window) // OVERLAP, control.link, control.position - control.lookahead_samples
     cut(lines.far, now, frames.window, frames.samples[FAR_NOW])
     control.backlog_hops += 1
-    learned_hops = 0
+    learned_hops = 0.0
     while control.backlog_hops and learned_hops < control.catch_up_hops:
         control.backlog_hops -= 1
         link.delay, link.second_delay = min(link.delay, SEARCH_LAGS * hop), min(link.second_delay, SEARCH_LAGS * hop)
@@ -270,7 +271,7 @@ def run_filter(control: Control, filter: Filter, lines: DelayLines, frames: Fram
             link.has_side = cut(lines.side, end - link.delay, frames.window, frames.samples[SIDE])
         link.learns = control.has_started and mic_is_on and control.backlog_hops <= control.delay.decision.replay_hops
         interface.step(filter, link, lines, end, frames, bands)
-        learned_hops += link.learns * (1 + link.has_second)
+        learned_hops += (1 if link.learns else PRIMING_COST) * (1 + link.has_second)
     return bool(link.learns and not control.backlog_hops)
 
 
