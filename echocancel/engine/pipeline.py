@@ -53,7 +53,7 @@ AUDIBLE_SHARE = 3e-4  # of the far end's peak (-70 dB); anything fainter is take
 UNFILTERED_ECHO_SHARE = 3.0  # of the mic's power, given as residual echo while the filter has no results: errs high
 # The most hops that a filter learns from on one hop. More catches up sooner, and makes the longest call longer.
 SUBBAND_CATCH_UP_HOPS, PER_SAMPLE_CATCH_UP_HOPS = 10, 6
-PRIMING_COST = 0.4  # of a hop that only takes in the far end, against one that learns
+SUBBAND_PRIMING_COST = 0.4  # of a hop that only takes in the far end; beside per-sample learning, it is nothing
 LONG_BLOCK_S = 0.2  # a longer block cannot be an audio callback's, and releases the GIL
 
 PRIME_HOPS = round(PRIME_S * HOPS_PER_S)
@@ -71,6 +71,7 @@ class Control(Record):
     link: Link
     filter_report: FilterReport
     catch_up_hops: int
+    priming_cost: float
     lookahead_samples: int  # by which the hops are held back, for a filter that lowers the rate
     is_direct: bool  # the output is a per-sample filter's own, with no latency
     is_bypassed: bool
@@ -103,6 +104,7 @@ def new_pipeline(
     """With no per-sample filter, the subband one. `latency` is that of the synthesis, in samples."""
     control = new_records(Control)
     control[0].catch_up_hops = PER_SAMPLE_CATCH_UP_HOPS if per_sample else SUBBAND_CATCH_UP_HOPS
+    control[0].priming_cost = 0 if per_sample else SUBBAND_PRIMING_COST
     control[0].lookahead_samples = hop * bool(per_sample and hop > INNER_HOP)
     control[0].is_direct = bool(per_sample and hop <= INNER_HOP and not suppress)
     control[0].link.allows_second = not per_sample
@@ -271,7 +273,7 @@ def run_filter(control: Control, filter: Filter, lines: DelayLines, frames: Fram
             link.has_side = cut(lines.side, end - link.delay, frames.window, frames.samples[SIDE])
         link.learns = control.has_started and mic_is_on and control.backlog_hops <= control.delay.decision.replay_hops
         interface.step(filter, link, lines, end, frames, bands)
-        learned_hops += (1 if link.learns else PRIMING_COST) * (1 + link.has_second)
+        learned_hops += (1 if link.learns else control.priming_cost) * (1 + link.has_second)
     return bool(link.learns and not control.backlog_hops)
 
 

@@ -71,4 +71,6 @@ def test_a_cluster_clears_what_a_dying_worker_also_had_in_hand(tmp_path):
         LocalCluster(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
     ):
         answers = dict(run_on_cluster(task, ["die", "innocent"], cluster.scheduler_address))
+        with cluster.get_client() as client:  # Dask cannot close a cluster while it restarts a worker
+            client.submit(os.getpid).result()
     assert answers == {"die": Lost("every worker that tried it died, as when memory runs out"), "innocent": "INNOCENT"}
