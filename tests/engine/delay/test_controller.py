@@ -1,93 +1,32 @@
-"""The delay controller on its own: its kernels run as plain Python, on made-up evidence."""
+"""The delay controller and its first path, on made-up evidence."""
 
 import pytest
+from controller_bench import (
+    CANCELLING,
+    COLLAPSED,
+    DELAY,
+    HOP,
+    LAG,
+    MISSING,
+    ONE_HOP_S,
+    ONSET_HOPS,
+    OTHER_DELAY,
+    OTHER_LAG,
+    REMOVING_A_LITTLE,
+    REMOVING_NOTHING,
+    STRIDE_HOPS,
+    SUSPECT,
+    Bench,
+    acquiring,
+    tracking,
+    with_second,
+)
 
-from echocancel.compiled.records import new_records
-from echocancel.dsp.stft import HOPS_PER_S
-from echocancel.engine.delay import controller, decision, placing, second_echo, states
-from echocancel.engine.delay.controller import Controller
-from echocancel.engine.delay.decision import ADD_SECOND, MOVE, RECALL, RESTART, Decision
-from echocancel.engine.delay.estimate import SUSPECT_SCORE, DelayEstimate
+from echocancel.engine.delay import controller, placing, states
+from echocancel.engine.delay.decision import MOVE, RECALL, RESTART
+from echocancel.engine.delay.estimate import SUSPECT_SCORE
 from echocancel.engine.delay.placing import LEAD_HOPS
 from echocancel.engine.delay.states import ABSENT, ACQUIRING, LOST, TRACKING, UNDECIDED, UNPLACED
-from echocancel.engine.linear.interface import Link
-from echocancel.engine.reports import DelayReport, FilterReport
-
-HOP, LAG, OTHER_LAG = 80, 30, 90
-DELAY, OTHER_DELAY = (LAG - LEAD_HOPS) * HOP, (OTHER_LAG - LEAD_HOPS) * HOP
-ONSET_HOPS, STRIDE_HOPS, ONE_HOP_S = 17, 4, 1 / HOPS_PER_S
-SUSPECT = (SUSPECT_SCORE + 1) / 2
-# The error's share of the mic's power, the overestimate, and the echo estimate's share.
-CANCELLING, REMOVING_A_LITTLE, REMOVING_NOTHING = (0.01, 0, 1), (0.5, 0, 0.5), (1, 0, 0.2)
-MISSING, COLLAPSED = (2, 0.8, 1), (1, 0, 0)
-
-
-class Bench:
-    """Starts with the far end playing, at a power and a peak of 1, and with no echo found."""
-
-    def __init__(self, state=ABSENT, allows_second=True):
-        kinds = Controller, Link, Decision, DelayReport
-        self.state, self.link, self.decision, self.report = (new_records(kind)[0] for kind in kinds)
-        self.link.far_peak, self.link.allows_second, self.matches = 1, allows_second, 0
-        far, self.belief = self.state.far, self.state.belief
-        far.power = far.mean_power = far.initial_power = 1
-        self.state.filter_age_hops = controller.STARTUP_HOPS
-        self.belief.state, self.belief.hangover_hops = state, HOPS_PER_S * (state != ABSENT)
-
-    def run(self, seconds, filter=REMOVING_NOTHING, *, repeats=99, far_power=1.0, match=(0, 0, 0), **peaks):
-        """Stop at the first action, and return it.
-
-        `long`, `short` and `envelope` are scores by lag. `match` is a delay, its fit, and the old delay's fit.
-        """
-        estimate, monitor = new_records(DelayEstimate)[0], new_records(FilterReport)[0]
-        monitor.mic_power, monitor.is_cancelling = 1, filter == CANCELLING
-        monitor.error_power, monitor.overestimate, monitor.echo_power = filter
-        estimate.match.delay_samples, estimate.match.fit, estimate.match.old_delay_fit = match
-        estimate.onset_hops = ONSET_HOPS
-        for name, scores in peaks.items():
-            evidence = estimate[name]
-            evidence.scores[list(scores)] = list(scores.values())
-            evidence.peak_lag, evidence.peak_repeats = max(scores, key=scores.get), repeats * (max(scores.values()) > 1)
-        for hop in range(round(seconds * HOPS_PER_S)):
-            estimate.long.is_new = hop % STRIDE_HOPS == 0
-            estimate.short.is_new = estimate.envelope.is_new = hop % STRIDE_HOPS == 2
-            decision.carry_on(self.decision)
-            wants_match = controller.observe(self.state, far_power, estimate.short, monitor, self.link, self.decision)
-            estimate.match.is_new, self.matches = wants_match, self.matches + wants_match
-            controller.decide(self.state, estimate, monitor, self.link, HOP, self.decision)
-            controller.publish(self.state, estimate, self.link, self.report)
-            self.is_settled = controller.is_settled(self.state, monitor)
-            if self.decision.action != decision.CARRY_ON:
-                return self.decision.action
-        return None
-
-    def break_loop(self, lag):
-        decision.carry_on(self.decision)
-        controller.break_loop(self.state, lag, 4 * HOP, self.link, HOP, self.decision)
-        return self.decision.action
-
-    def has_hangover(self, seconds):
-        return self.belief.hangover_hops == pytest.approx(seconds * HOPS_PER_S, abs=STRIDE_HOPS)
-
-
-def acquiring(**settings):
-    bench = Bench(**settings)
-    assert bench.run(0.1, short={LAG: 2}) == MOVE
-    return bench
-
-
-def tracking(**settings):
-    """It has cancelled an echo at LAG for a little over half a second."""
-    bench = acquiring(**settings)
-    assert bench.run(0.6, CANCELLING, long={LAG: 5}) is None
-    assert bench.belief.state == TRACKING
-    return bench
-
-
-def with_second():
-    bench = tracking()
-    assert bench.run(0.1, short={OTHER_LAG: 2}) == ADD_SECOND
-    return bench
 
 
 @pytest.mark.parametrize("state", [ABSENT, UNDECIDED, UNPLACED])
@@ -343,47 +282,6 @@ def test_a_filter_is_settled_after_a_spell_of_cancelling_until_it_loses_the_echo
     assert not bench.is_settled
 
 
-@pytest.mark.parametrize("peaks", [{"short": {OTHER_LAG: 2}}, {"long": {LAG: 2, OTHER_LAG: 5}}], ids=["short", "long"])
-def test_an_echo_out_of_reach_gets_the_second_path_and_the_first_stays(peaks):
-    bench = tracking()
-    assert bench.run(0.1, **peaks) == ADD_SECOND
-    assert (bench.link.delay, bench.link.second_delay, bench.belief.state) == (DELAY, OTHER_DELAY, TRACKING)
-    assert (bench.report.has_second, bench.link.second_is_new, bench.link.second_is_loop) == (True, True, False)
-
-
-def test_no_second_path_starts_within_reach_or_for_a_young_filter_or_where_there_is_none():
-    young = acquiring()
-    assert young.run(controller.YOUNG_S - 0.05, CANCELLING, short={OTHER_LAG: 2}) is None
-    assert tracking().run(0.3, REMOVING_A_LITTLE, short={LAG + 10: 2}) is None
-    assert tracking(allows_second=False).run(0.3, REMOVING_A_LITTLE, short={OTHER_LAG: 2}) is None
-
-
-@pytest.mark.parametrize(("helps", "lasts_s"), [(False, second_echo.TRIAL_S), (True, second_echo.HANGOVER_S)])
-def test_the_second_path_stops_unless_it_helps(helps, lasts_s):
-    bench = with_second()
-    bench.link.second_error_share = 0.1 if helps else 1
-    bench.run(ONE_HOP_S, CANCELLING)
-    bench.link.second_error_share = 1
-    bench.run(lasts_s - 0.05, CANCELLING)
-    assert bench.report.has_second
-    bench.run(0.1, CANCELLING)
-    assert not bench.report.has_second
-
-
-def test_a_second_path_is_started_again_only_once_it_is_stale():
-    bench = with_second()
-    assert bench.run(second_echo.STALE_S - 0.05, short={OTHER_LAG: 2}) is None
-    assert bench.run(0.1, short={OTHER_LAG: 2}) == ADD_SECOND
-
-
-@pytest.mark.parametrize(("delay", "has_second"), [(OTHER_DELAY, False), (DELAY + 123, True)])
-def test_the_second_path_gives_way_if_the_first_comes_to_its_echo(delay, has_second):
-    bench = with_second()
-    assert bench.run(controller.RECALL_REPLAY_S, CANCELLING) is None
-    assert bench.run(0.015, MISSING, match=(delay, 0.9, 0)) == RECALL
-    assert bench.report.has_second == has_second
-
-
 def test_a_filter_is_not_said_to_miss_just_after_an_action():
     bench = with_second()
     assert bench.run(controller.RECALL_REPLAY_S, MISSING) is None
@@ -392,65 +290,8 @@ def test_a_filter_is_not_said_to_miss_just_after_an_action():
     assert bench.belief.state == LOST
 
 
-def test_a_loop_takes_the_second_path_from_an_idle_echo_and_keeps_it():
-    bench = with_second()
-    assert bench.break_loop(50) == decision.CARRY_ON
-    bench.link.second_error_share = 1
-    bench.run(second_echo.STALE_S)
-    assert bench.break_loop(50) == ADD_SECOND
-    assert (bench.link.second_is_loop, bench.link.second_delay) == (True, (50 - LEAD_HOPS - 4) * HOP)
-    assert bench.run(1, REMOVING_A_LITTLE, short={OTHER_LAG: 2}) is None
-    assert bench.break_loop(50) == decision.CARRY_ON
-    second_echo.stop_loop(bench.link)
-    assert (bench.link.has_second, bench.link.second_is_loop) == (False, False)
-
-
-def test_stopping_a_loop_spares_a_second_echo():
-    bench = with_second()
-    second_echo.stop_loop(bench.link)
-    assert bench.link.has_second
-
-
-@pytest.mark.parametrize(("share", "state"), [(0.1, UNPLACED), (1, ABSENT)])
-def test_a_loop_needs_no_echo_and_counts_as_one_while_its_path_helps(share, state):
-    bench = Bench()
-    bench.break_loop(50)
-    assert bench.belief.state == UNPLACED
-    bench.link.second_error_share = share
-    bench.run(states.SEEN_S + 0.5)
-    assert (bench.belief.state, bench.report.has_second) == (state, True)
-
-
-@pytest.mark.parametrize(("ratio", "action"), [(0.9, None), (1.1, MOVE)])
-def test_a_filter_with_one_path_leaves_its_echo_only_for_a_much_stronger_one(ratio, action):
-    scores = {LAG: 2, OTHER_LAG: 2 * ratio * controller.STRONGER_ECHO_RATIO}
-    assert tracking(allows_second=False).run(0.2, CANCELLING, long=scores) == action
-
-
-def test_a_filter_with_one_path_stops_going_to_and_fro():
-    bench = tracking(allows_second=False)
-    for delay, action in (OTHER_DELAY, RECALL), (DELAY, RECALL), (OTHER_DELAY, None):
-        assert bench.run(0.1, MISSING, match=(delay, 0.9, 0)) == action
-
-
-@pytest.mark.parametrize(("first_share", "action"), [(0.1, None), (1, MOVE)])
-def test_the_first_path_takes_over_a_second_echo_that_has_long_been_alone(first_share, action):
-    bench = with_second()
-    bench.link.first_error_share, bench.link.second_error_share = first_share, 0.1
-    assert bench.run(second_echo.ALONE_S - 0.1, CANCELLING, long={OTHER_LAG: 5}) is None
-    assert bench.run(0.2, CANCELLING, long={OTHER_LAG: 5}) == action
-    assert bench.link.has_second == (action is None)
-
-
 @pytest.mark.parametrize(("samples", "delays"), [(100, (DELAY + 100, OTHER_DELAY + 100)), (-9999, (0, 0))])
 def test_a_known_shift_moves_the_delays_but_not_below_zero(samples, delays):
     link = with_second().link
     controller.shift_delay(link, samples)
     assert (link.delay, link.second_delay) == delays
-
-
-def test_a_shift_of_the_far_end_leaves_a_loop_where_it_is():
-    link = with_second().link
-    link.second_is_loop = True
-    controller.shift_delay(link, 100)
-    assert link.second_delay == OTHER_DELAY

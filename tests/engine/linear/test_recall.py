@@ -10,8 +10,8 @@ from echocancel.engine.linear import interface
 from echocancel.engine.linear.interface import SLOTS
 from echocancel.engine.linear.per_sample import new_sampled
 from echocancel.engine.linear.subband import kalman, shared, slots
-from echocancel.engine.linear.subband.filter import MAIN_PRIOR
 from echocancel.engine.linear.subband.pair import new_pair
+from echocancel.engine.linear.subband.start import MAIN_PRIOR
 from echocancel.filters import Nlms
 
 restart = numba.njit(lambda filter: interface.restart(filter))

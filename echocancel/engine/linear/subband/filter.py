@@ -12,25 +12,20 @@ The main path is long and adapts slowly, which cancels deeply; a short shadow fi
 from ....compiled.jit import TINY, kernel
 from ....compiled.lanes import WIDTH, Lanes, get, larger, pair, power, put, read, spread, total, write
 from ....compiled.records import Records
-from ....dsp.stft import FAR, FAR_NOW, HOPS_PER_S, MIC, ROWS, SIDE, Frames, analyse_all, played_power
-from ..interface import Bands, Link, pass_through, pass_tile
+from ....dsp.stft import FAR, FAR_NOW, HOPS_PER_S, MIC, ROWS, SIDE, Frames, analyse_all
+from ..interface import Bands, Link, pass_through
 from . import compression, curve, kalman, shadow, shared
 from .drift import follow_drift, phasor, rotate_paths
-from .kalman import HEAD_LAGS, LAGS, RING_HOPS
-from .shared import CURVE, DELAY, DELAY_STEPS_PER_HOP, DRIFT, GAIN, SIZE, SLOPES
+from .kalman import HEAD_LAGS, RING_HOPS
+from .powers import ENVELOPE_DECAY, pass_unmodelled, report_powers, report_side_powers
+from .shared import CURVE, DELAY, DELAY_STEPS_PER_HOP, DRIFT, GAIN, SLOPES
+from .start import warm_up
 from .state import VOICE_TILES, Common, SideTile, Subband, Tile
-from .stereo import rescale_cross, store_side, update_joint_covariance
+from .stereo import store_side, update_joint_covariance
 
 ECHO_ROW = ROWS - 1
 
-# The start. Variances are relative to the coupling, the mic's power over the far end's, so levels do not matter.
-WARM_UP_S = 0.3  # of far end, over which the coupling is measured
 CONVERGENCE_S = 4.0  # after a restart, for which the filter adapts more often than usual
-MAIN_PRIOR, SHADOW_PRIOR = 0.03, 0.2  # a tap's variance; more converges sooner, and takes in more of a local voice
-MIN_FAR_POWER = 1e4 * TINY  # below this, a hop is silence and does not count towards the warm-up
-ARRIVAL_HOPS = 10  # the coupling is raised as if the echo had been missing for 50 ms, since it may not have arrived yet
-MIN_COUPLING, MAX_COUPLING = 1e-10, 1e10  # these keep the variances within float32
-WARM_UP_RESIDUAL = 100  # times the coupling, reported as residual echo at first, when any echo is possible
 
 # The main path's process noise. More follows a change sooner, and cancels a still room less deeply.
 PROCESS_NOISE = 1e-5  # of a tap's power, on each hop
@@ -55,35 +50,8 @@ MIN_LEVEL_RATIO, MAX_LEVEL_RATIO = 0.25, 2  # the curve is learned afresh when t
 CURVE_PERIOD_HOPS = 2  # between steps of the curve
 LEVEL_FLOOR = 1e-6  # of full scale, which keeps the curve's terms finite in silence
 
-# What is reported.
-ENVELOPE_DECAY = 0.9  # of a held power, a hop: about 50 ms
-PEAK_LAG = 3  # the lag whose far end stands for the whole path's; the controller puts the echo's peak just after it
-UNMODELLED_GAIN = 5  # the echo's power in bands with no path, over that lower down
 
-WARM_UP_HOPS, CONVERGENCE_HOPS = round(WARM_UP_S * HOPS_PER_S), round(CONVERGENCE_S * HOPS_PER_S)
-
-
-@kernel
-def restart(filter: Subband) -> None:
-    common = filter.common[0]
-    common.coupling = 1
-    common.warm_hops = common.age_hops = 0
-    common.mic_energy = common.far_energy = common.mean_energy = 0
-    common.main_error_share = common.shadow_error_share = common.shadow_lead = common.shift_steps = 0
-    for i in range(SIZE):
-        common.shared.value[i] = 0
-    shared.reset_covariance(common.shared, 0, SIZE)
-    for t, side in enumerate(filter.sides):
-        kalman.forget(side.path, MAIN_PRIOR, filter.tiles[t].lags)
-        rescale_cross(side, 0)
-    for tile in filter.tiles:
-        kalman.forget(tile.main, MAIN_PRIOR, tile.lags)
-        kalman.forget(tile.shadow, SHADOW_PRIOR, min(tile.lags, HEAD_LAGS))
-        compression.forget(tile.compression)
-        put(tile.residual_power, 0)
-        put(tile.converged_energy, 0)
-        put(tile.error_by_gap, 0)
-        put(tile.gap_power, 0)
+CONVERGENCE_HOPS = round(CONVERGENCE_S * HOPS_PER_S)
 
 
 @kernel
@@ -161,32 +129,6 @@ def store_far(common: Common, tiles: Records[Tile], link: Link, has_side: bool, 
 
 
 @kernel
-def warm_up(common: Common, tiles: Records[Tile], sides: Records[SideTile], frames: Frames) -> None:
-    """While the far end is first heard, scale the priors to the ratio of the two signals' levels."""
-    if common.warm_hops == WARM_UP_HOPS:
-        return
-    mic_power = far_power = spread(0)
-    for t, tile in enumerate(tiles):
-        mic_power += power(read(frames.spectra, MIC, t * WIDTH) - get(tile.other_echo))
-        far_power += power(get(tile.played, common.newest))
-        if len(sides):
-            far_power += power(get(sides[t].played, common.newest))
-    if total(far_power) > MIN_FAR_POWER:
-        common.warm_hops += 1
-        common.mic_energy += total(mic_power)
-        common.far_energy += total(far_power)
-        coupling = common.mic_energy / common.far_energy * (1 + ARRIVAL_HOPS / common.warm_hops)
-        coupling = min(max(coupling, MIN_COUPLING), MAX_COUPLING)
-        for tile in tiles:
-            kalman.rescale(tile.main, coupling / common.coupling, tile.lags)
-            kalman.rescale(tile.shadow, coupling / common.coupling, min(tile.lags, HEAD_LAGS))
-        for side in sides:
-            kalman.rescale(side.path, coupling / common.coupling, LAGS)
-            rescale_cross(side, coupling / common.coupling)
-        common.coupling = coupling
-
-
-@kernel
 def period_hops(common: Common, tile: Tile) -> int:
     """Tiles that step rarely do so twice as often while there is much to learn."""
     if common.is_calm:
@@ -243,7 +185,6 @@ def learn_paths(
 ) -> None:
     """Finish each tile's results, and step its main path and its shadow filter."""
     value, ceiling = common.shared.value, max(common.coupling, CEILING_OVER_ENERGY * common.mean_energy)
-    warm_up_gain = WARM_UP_RESIDUAL * common.coupling * (1 - common.warm_hops / WARM_UP_HOPS)
     shadow_hops = shadow_period_hops(common, link)
     main_error_share = shadow_error_share = all_energy = spread(0)
     for t, tile in enumerate(tiles):
@@ -254,7 +195,7 @@ def learn_paths(
             put(tile.converged_energy, get(tile.main.energy))
         energy = larger(get(tile.main.energy), get(tile.converged_energy))
         floor_energy = energy + (MEAN_ENERGY_SHARE * common.mean_energy + COUPLING_SHARE * common.coupling)
-        report_powers(tile, common.newest, energy, warm_up_gain, band)
+        report_powers(common, tile, energy, band)
         if len(sides):
             floor_energy += get(sides[t].path.energy)
             report_side_powers(tile, sides[t], common.newest, band)
@@ -302,19 +243,6 @@ def apply_shared_step(common: Common, tile: Tile, t: int, band: Bands) -> Lanes:
 
 
 @kernel
-def report_powers(tile: Tile, newest: int, energy: Lanes, warm_up_gain: float, band: Bands) -> None:
-    put(band.path_echo_power, energy * power(get(tile.played, (newest + PEAK_LAG) % RING_HOPS)))
-    put(band.tail_echo_power, energy * power(get(tile.played, (newest + tile.lags - 1) % RING_HOPS)))
-    put(band.residual_echo_power, get(tile.residual_power) + warm_up_gain * get(tile.far_envelope))
-
-
-@kernel
-def report_side_powers(tile: Tile, side: SideTile, newest: int, band: Bands) -> None:
-    for field, lag in (band.path_echo_power, PEAK_LAG), (band.tail_echo_power, tile.lags - 1):
-        put(field, get(field) + get(side.path.energy) * power(get(side.played, (newest + lag) % RING_HOPS)))
-
-
-@kernel
 def adapt_main(
     common: Common,
     tile: Tile,
@@ -344,14 +272,3 @@ def compare_errors(common: Common, main_error_share: Lanes, shadow_error_share: 
     common.main_error_share += COMPARISON_SMOOTHING * (total(main_error_share) + TINY - common.main_error_share)
     common.shadow_error_share += COMPARISON_SMOOTHING * (total(shadow_error_share) + TINY - common.shadow_error_share)
     common.shadow_lead = min(max(LEAD_SLOPE * (LEAD_RATIO - common.shadow_error_share / common.main_error_share), 0), 1)
-
-
-@kernel
-def pass_unmodelled(common: Common, first: int, frames: Frames, bands: Records[Bands]) -> None:
-    """Where there is no path, the echo is taken to be stronger than lower down, and to ring on."""
-    for t in range(first, len(bands)):
-        echo_power = larger(
-            ENVELOPE_DECAY * get(bands[t].residual_echo_power) + TINY,
-            UNMODELLED_GAIN * max(common.mean_energy, common.coupling) * played_power(frames, t),
-        )
-        pass_tile(bands[t], read(frames.spectra, MIC, t * WIDTH), echo_power)

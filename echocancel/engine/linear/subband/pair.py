@@ -12,7 +12,7 @@ from ....compiled.records import Records, new_records
 from ....dsp.delay_line import cut
 from ....dsp.stft import FAR, SIDE, SPEECH_TILES, Frames, tile_count
 from ..interface import Bands, DelayLines, Link
-from . import filter, slots
+from . import filter, slots, start
 from .clipping import unclip
 from .filter import ECHO_ROW
 from .shared import GAIN
@@ -35,7 +35,7 @@ class SubbandPair(NamedTuple):
         first, second = self.first, self.second
         if link.second_is_new:
             link.second_is_new = False
-            filter.restart(second)
+            start.restart(second)
         if not link.audible_hops:
             if link.has_second:
                 link.second_delay = filter.skip_silence(second, link, link.second_delay, frames, bands)
@@ -60,7 +60,7 @@ class SubbandPair(NamedTuple):
             add_second_results(self, link, bands)
 
     def restart(self) -> None:
-        filter.restart(self.first)
+        start.restart(self.first)
 
     def keep(self, slot: int) -> None:
         slots.keep(self.first, self.slots, slot)

@@ -9,7 +9,7 @@ from ....compiled.lanes import complex_field, get, put
 from ....compiled.records import Record, Records, array_field, new_records
 from ....samples import Audio, Floats
 from ..interface import SLOTS
-from . import filter, kalman, shared
+from . import kalman, shared, start
 from .kalman import HEAD_LAGS, LAGS
 from .shared import DELAY, SIZE
 from .state import Subband
@@ -60,19 +60,19 @@ def recall(subband: Subband, slots: Slots, slot: int) -> None:
     common, kept = subband.common[0], slots.common[slot]
     common.shift_steps, common.coupling, common.mean_energy = kept.shift_steps, kept.coupling, kept.mean_energy
     common.main_error_share = common.shadow_error_share = common.shadow_lead = 0
-    common.warm_hops = filter.WARM_UP_HOPS
+    common.warm_hops = start.WARM_UP_HOPS
     for i in range(SIZE):
         common.shared.value[i] = kept.shared[i]
     shared.reset_covariance(common.shared, 0, shared.CURVE)
     common.shared.covariance[DELAY, DELAY] = RECALL_VARIANCE
     prior = RECALL_PRIOR_SHARE * kept.coupling
     for t, tile in enumerate(subband.tiles):
-        kalman.forget(tile.main, prior * filter.MAIN_PRIOR, tile.lags)
-        kalman.forget(tile.shadow, prior * filter.SHADOW_PRIOR, min(tile.lags, HEAD_LAGS))
+        kalman.forget(tile.main, prior * start.MAIN_PRIOR, tile.lags)
+        kalman.forget(tile.shadow, prior * start.SHADOW_PRIOR, min(tile.lags, HEAD_LAGS))
         kalman.copy_taps(slots.tiles[t].taps[slot], tile.main.taps, tile.lags)
         kalman.copy_taps(slots.tiles[t].taps[slot], tile.shadow.taps, tile.lags)
         put(tile.main.energy, get(tile.converged_energy))
     for t, side in enumerate(subband.sides):
-        kalman.forget(side.path, prior * filter.MAIN_PRIOR, subband.tiles[t].lags)
+        kalman.forget(side.path, prior * start.MAIN_PRIOR, subband.tiles[t].lags)
         kalman.copy_taps(slots.sides[t].taps[slot], side.path.taps, subband.tiles[t].lags)
         rescale_cross(side, 0)
