@@ -233,9 +233,9 @@ def test_nothing_leaks_in_a_settled_call(filter, talk):
     assert not seen.leaks[during(2)].any()
 
 
-@pytest.mark.parametrize("seed", [0, 2])
+@pytest.mark.parametrize("seed", [0, 16, 50])
 def test_two_cancellers_in_one_room_do_not_howl(seed):
-    """Both of these rooms howl without the second path."""
+    """These rooms howl without the second path. In the last two, the loop shows only by growing."""
     outs, level = howling.call(seed, gain_db=0)
     assert 20 * np.log10(rms(outs[:, (howling.TALK_S + 2) * howling.RATE :].ravel()) / level) < howling.HOWL_DB
 

@@ -8,6 +8,8 @@ In: the error and the output's past, both whitened. Out: the lag of the loop, wh
 Other sounds also look like their own past, and must be left alone. A held note does so at every lag, a whistle in few
 bands, and an alarm or a drum as much after two periods as after one. A loop has one sharp peak, in many bands: what has
 gone round twice has been through the room twice, and looks far less like itself.
+
+A loop that is too faint for that can still ring at a few pitches, like a held note. Unlike one, it grows.
 """
 
 from ...compiled.jit import TINY, kernel
@@ -18,6 +20,7 @@ from ...samples import Floats
 from .correlator import Correlator, correlate, mean_power, reset
 from .estimate import SAME_PEAK_HOPS, SEARCH_LAGS, Evidence, best_score, clear, peak_score
 from .estimator import LONG_CLEAR_RATIO, LONG_MIN_CHANCE, UNEXPLAINED_ENERGY
+from .growth import Growth, is_growing
 from .history import TILES, Past
 
 STRIDE_S, CALM_STRIDE_S = (
@@ -36,18 +39,22 @@ BEFORE_LAGS, PEAK_LAGS = (
 MIN_BANDS = 25  # of 64, that share the peak
 MIN_LAG_S = 0.1  # a voice is like its own past, and its own reverberation, for about this long
 WAIT_S = 0.1  # on top of one lap, for a second one to show
-NARROW_WAIT_S = 0.8  # the same with fewer bands, as when the loop has begun to ring
+MAX_SPARE_S = 1.6  # the most by which a loop's showing is counted beyond one lap
 FORGETTING_SHARE = 0.1  # of the time in which no loop shows, which is taken off that wait again
+HOWL_TRIAL_S = 1.5  # in which a howl dies once its loop is cancelled; a sound that goes on is not one
 
+HOWL_TRIAL_HOPS = round(HOWL_TRIAL_S * HOPS_PER_S)
 STRIDE_HOPS, CALM_STRIDE_HOPS = round(STRIDE_S * HOPS_PER_S), round(CALM_STRIDE_S * HOPS_PER_S)
 MIN_LAG, WAIT_HOPS = round(MIN_LAG_S * HOPS_PER_S), round(WAIT_S * HOPS_PER_S)
-NARROW_WAIT_HOPS = round(NARROW_WAIT_S * HOPS_PER_S)
+MAX_SPARE_HOPS = round(MAX_SPARE_S * HOPS_PER_S)
 REPEATS = -1
 
 
 class Feedback(Record):
     sums: Correlator
     evidence: Evidence
+    growth: Growth
+    trial_hops: int  # that are left
     idle_hops: int  # since the last estimate
     loop_lag: int
     loop_hops: float  # for which the peak there has looked like a loop
@@ -57,7 +64,7 @@ class Feedback(Record):
 def find_loop(feedback: Feedback, error: Floats, output: Past, is_settled: bool) -> int:
     """Take in a hop. Return the lag of a loop that shows on it, REPEATS if a sound plainly repeats, or else zero."""
     evidence = feedback.evidence
-    feedback.idle_hops += 1
+    feedback.idle_hops, feedback.trial_hops = feedback.idle_hops + 1, max(feedback.trial_hops - 1, 0)
     stride_hops = STRIDE_HOPS if peak_score(evidence) > SUSPECT_SCORE else CALM_STRIDE_HOPS << is_settled
     if output.newest % stride_hops or mean_power(error) < UNEXPLAINED_ENERGY:
         return 0
@@ -75,15 +82,18 @@ def find_loop(feedback: Feedback, error: Floats, output: Past, is_settled: bool)
     is_alone = not exceeds(before, MAX_BEFORE_SHARE, score) and not exceeds(other, MAX_OTHER_SHARE, score)
     looks_like_loop = is_alone and score > SUSPECT_SCORE
     if looks_like_loop and (abs(lag - feedback.loop_lag) <= SAME_PEAK_HOPS or not feedback.loop_hops):
-        feedback.loop_lag, feedback.loop_hops = lag, min(feedback.loop_hops + stride_hops, lag + 2 * NARROW_WAIT_HOPS)
+        feedback.loop_lag, feedback.loop_hops = lag, min(feedback.loop_hops + stride_hops, lag + MAX_SPARE_HOPS)
     else:
         feedback.loop_hops = max(feedback.loop_hops - stride_hops * (1 if looks_like_loop else FORGETTING_SHARE), 0)
+    if score > SUSPECT_SCORE and is_growing(feedback.growth):
+        feedback.growth.gained_db, feedback.trial_hops = 0, HOWL_TRIAL_HOPS
+        return lag
     if score < LOOP_SCORE:
         return 0
     if exceeds(other, REPEATING_SHARE, score):
-        return REPEATS
-    wait_hops = WAIT_HOPS if band_count(feedback.sums.cross[lag]) > MIN_BANDS else NARROW_WAIT_HOPS
-    return lag if looks_like_loop and lag == feedback.loop_lag and feedback.loop_hops > lag + wait_hops else 0
+        return 0 if feedback.trial_hops else REPEATS
+    has_lasted = looks_like_loop and lag == feedback.loop_lag and feedback.loop_hops > lag + WAIT_HOPS
+    return lag if has_lasted and band_count(feedback.sums.cross[lag]) > MIN_BANDS else 0
 
 
 @kernel

@@ -18,6 +18,7 @@ from .decision import ADD_SECOND, CARRY_ON, LONG_SIGNATURE, MOVE, RECALL, RESTAR
 from .estimate import SEARCH_LAGS, SUSPECT_SCORE, peak_score
 from .estimator import STRIDE_HOPS, Estimator
 from .feedback import REPEATS, Feedback, find_loop
+from .growth import follow_growth
 from .history import Past, store_played
 from .levels import measure_power
 from .memory import Memory
@@ -61,6 +62,7 @@ def follow(
             past, lag, is_lost = stage.estimator.history, estimate.short.peak_lag, stage.controller.belief.state == LOST
             memory.find_match(stage.memory, past, frames, SPARE, lag, link.delay, is_lost, estimate.match)
         controller.decide(stage.controller, estimate, monitor, link, hop, stage.decision)
+    follow_growth(stage.feedback.growth, monitor.error_power)
     stage.report.output_has_echo &= link.audible_hops > 0 and not link.is_frozen
     controller.publish(stage.controller, estimate, link, stage.report)
     if stage.estimator.has_looked and stage.report.echo_found:
