@@ -21,10 +21,10 @@ from ...dsp.dft import Spectra
 from ...dsp.stft import OVERLAP, Frames
 from ...samples import Floats
 
-NOISE_SHARE = 1.5  # of the estimated noise power, to restore; over 1, as the estimate of a real noise is low
-HIDDEN_NOISE_SHARE = 0.3  # the same under a loud residual echo, some of which the estimate is likely to hold
+NOISE_SHARE = 2  # of the estimated noise power, to restore; over 1, as the estimate of a real noise is low
+HIDDEN_NOISE_SHARE = 0.2  # the same under a loud residual echo, some of which the estimate is likely to hold
 HIDDEN_RATIO = 2.5  # the error over the noise, beyond which the share falls from the first towards the second
-ERROR_SHARE = 1.4  # the same of the error's smoothed power, which dips under the noise's half of the time
+ERROR_SHARE = 1.8  # the same of the error's smoothed power, which dips under the noise's half of the time
 CUT_SLOPE = 4  # so the noise is restored in full once the gain takes a quarter of the power
 ERROR_SMOOTHING = 0.2  # per hop (22 ms)
 KEPT_SMOOTHING = 0.3  # per hop (14 ms)

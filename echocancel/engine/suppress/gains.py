@@ -35,7 +35,7 @@ MIN_DENOISE_GAIN = 0.2  # during the local turn, noise falls by 14 dB at most, o
 RUMBLE_BINS = 2  # under 100 Hz, which denoising removes
 # While there is an echo, noise under 300 Hz is turned down this far, in each bin. It often holds most of the noise's
 # power, a small loudspeaker's own vibration lies there, and comfort noise made of it would sound rough.
-RUMBLE_GAINS = np.array([0.15] * 3 + [0.25] * 3 + [1] * (WIDTH - 6), np.float32)
+RUMBLE_GAINS = np.array([0.15] * 3 + [0.25, 0.35, 0.5] + [1] * (WIDTH - 6), np.float32)
 VOICE_OVER_RUMBLE = 2  # times the gain that keeps only the voice, so that a voice which is half of a bin stays whole
 OVERSUBTRACTION = 6  # of the residual echo power, above 8 kHz; more removes more echo there, and more of the voice
 # While a whole echo is left, a band's gain goes from 1 to 0 as the estimate that needs no lock rises over this range.

@@ -46,15 +46,20 @@ def track_noise(noise: NoiseEstimate, error_power: Lanes, masking_power: Lanes, 
     smoothed = smaller(smoothed, MAX_SMOOTHED_OVER_TILE * total(error_power) + TINY)
     put(noise.smoothed_power, smoothed)
     if hops < FIRST_GUESS_HOPS:
-        put(noise.power, smoothed)
-        put(noise.minimum, smoothed)
-        put(noise.last_minimum, smoothed)
+        guess_noise(noise, smoothed)
     estimate = get(noise.power)
     unmasked = estimate / (estimate + NOISE_OVER_MASKING * masking_power)
     minimum = track_minimum(noise, smoothed, larger(unmasked, MIN_WINDOW_SPEED))
     change = ESTIMATE_SMOOTHING * (smoothed - estimate) * exceeds(NEAR_MINIMUM * minimum, smoothed)
     estimate += smaller(change, change * unmasked)
     put(noise.power, smaller(larger(estimate, minimum), MAX_OVER_MINIMUM * minimum))
+
+
+@kernel
+def guess_noise(noise: NoiseEstimate, guessed_power: Lanes) -> None:
+    put(noise.power, guessed_power)
+    put(noise.minimum, guessed_power)
+    put(noise.last_minimum, guessed_power)
 
 
 @kernel

@@ -23,14 +23,16 @@ from .erle import update_erle, watch_leaks
 from .features import ERROR_POWER, store_far_end, update_band_features, update_call_features
 from .gains import RUMBLE_GAINS, Gains, blend, cut_second_echo, denoise_gain, echo_gain, rumble_gain, update_gains
 from .network import infer
-from .noise import FIRST_GUESS_HOPS, track_noise
+from .noise import FIRST_GUESS_HOPS, guess_noise, track_noise
 from .onset import is_person
+from .pause import shows_more_noise
 from .state import Suppressor, SuppressorCommon, SuppressorTile
 from .talk import score_tile, update_presence
 
 COMFORT_FADE_IN_S = 1.5  # until there has been a pause, what is taken for the noise may be a voice or an echo
 COMFORT_FADE_IN_HOPS = round(COMFORT_FADE_IN_S * HOPS_PER_S)
 VOICE_MASKING = 3  # a voice masks the gaps in the noise, so comfort noise is off from a voice activity of 1 / 3
+PAUSE_ACTIVITY = 0.1  # with more, a steady sound may be a held note
 MUTE_SAMPLES = 16  # so many zeros at either end of a frame are taken for a mute
 
 
@@ -65,14 +67,20 @@ def suppress(
     if mic_is_on:
         voice_activity = removes_echo * common.gains.voice_activity
         update_noise_and_talk(common, state.tiles, state.error_power, voice_activity, is_unmuted(frames.samples[MIC]))
+    if common.network_ran:
+        mend_noise(common, state.tiles, bands)
     update_presence(common.talk)
     mic_power = out_power = noise_power = spread(0)
     comfort = spread(comfort_level(common))
     for t, tile in enumerate(state.tiles):
         mic, out = get(bands[t].mic), get(tile.error)
         if common.suppress and mic_is_on and (removes_echo or common.denoise):
-            phasors = comfort * draw_phasors(common.comfort, state.phasor_table)
-            out = suppress_tile(common, tile, t, delay.has_echo and not common.spares_voice, phasors)
+            out = get(tile.error) + blend(common.gains, t) * get(tile.to_steady_error)
+            if common.denoise:
+                out *= smaller(get(tile.echo_gain), denoise_gain(common.gains, t))
+            else:
+                phasors = comfort * draw_phasors(common.comfort, state.phasor_table)
+                out = suppress_tile(common, tile, t, out, delay.has_echo and not common.spares_voice, phasors)
         write(frames.spectra, row, t * WIDTH, mic - out)
         mic_power += power(mic)
         out_power += power(out)
@@ -127,6 +135,19 @@ def update_noise_and_talk(
 
 
 @kernel
+def mend_noise(common: SuppressorCommon, tiles: Records[SuppressorTile], bands: Records[Bands]) -> None:
+    """The first tile is left out of the judgement, as rumble is not steady."""
+    mic_power = noise_power = spread(0)
+    for t in range(1, SPEECH_TILES):
+        mic_power += power(get(bands[t].mic))
+        noise_power += get(tiles[t].noise.power)
+    shows_more = shows_more_noise(common.pause, total(mic_power), total(noise_power))
+    if shows_more and common.gains.voice_activity < PAUSE_ACTIVITY:
+        for tile in tiles:
+            guess_noise(tile.noise, get(tile.noise.smoothed_power))
+
+
+@kernel
 def is_unmuted(frame: Floats) -> bool:
     """A frame that is partly muted is too quiet to be taken for the room's noise."""
     start_has_sound = end_has_sound = False
@@ -150,12 +171,10 @@ def comfort_level(common: SuppressorCommon) -> float:
 
 
 @kernel
-def suppress_tile(common: SuppressorCommon, tile: SuppressorTile, t: int, has_echo: bool, phasors: Lanes) -> Lanes:
-    """Return the tile's output spectrum."""
-    error: Lanes = get(tile.error) + blend(common.gains, t) * get(tile.to_steady_error)
-    if common.denoise:
-        gain: Lanes = smaller(get(tile.echo_gain), denoise_gain(common.gains, t))
-        return error * gain
+def suppress_tile(
+    common: SuppressorCommon, tile: SuppressorTile, t: int, error: Lanes, has_echo: bool, phasors: Lanes
+) -> Lanes:
+    """Return the tile's output spectrum, with the room's noise kept."""
     gain, noise_power = get(tile.echo_gain), get(tile.noise.power)
     if t == 0 and has_echo:
         gain *= rumble_gain(common.gains, voice_masking(common.gains))

@@ -15,6 +15,7 @@ from .gains import Gains
 from .network import Network
 from .noise import NoiseEstimate
 from .onset import Onset
+from .pause import Pause
 from .talk import TalkDetector, recent_evidence
 from .weights import DENOISER_FILE, SUPPRESSOR_FILE, Weights, load_weights
 
@@ -37,6 +38,7 @@ class SuppressorCommon(Record):
     comfort: ComfortNoise
     erle: ErleMeter
     onset: Onset
+    pause: Pause
     hears_person: bool  # and no echo, while it is open whether there is one
     suppress: bool
     denoise: bool
@@ -56,10 +58,8 @@ class Suppressor(NamedTuple):
 
 def new_suppressor(frames: Frames, filtered_tiles: int, *, suppress: bool, denoise: bool) -> Suppressor:
     """With `suppress` false it applies no gain, but still detects talk and measures the ERLE."""
-    common, tiles = (
-        new_records(SuppressorCommon),
-        new_records(SuppressorTile, tile_count(len(frames.window) // OVERLAP)),
-    )
+    common = new_records(SuppressorCommon)
+    tiles = new_records(SuppressorTile, tile_count(len(frames.window) // OVERLAP))
     common[0].suppress, common[0].denoise = suppress, denoise
     common[0].gains.first_treble_tile = min(filtered_tiles, BIN_TILES)
     weights = load_weights(DENOISER_FILE if denoise else SUPPRESSOR_FILE)
