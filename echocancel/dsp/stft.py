@@ -14,7 +14,8 @@ from .fft import BATCH, real_fft
 HOPS_PER_S = 200
 OVERLAP = 4  # hops in a frame; with 2, aliasing costs a subband filter up to 10 dB
 KAISER_BETA = 5.7  # the main lobe just fits the rate of the frames, so the least energy aliases
-FADE_SHARE = 0.08  # of the overlap of two synthesis windows; a shorter fade clicks
+FADE_SHARE = 0.04  # of the overlap of two synthesis windows; a shorter fade clicks
+MIN_EXPONENT = 0.4  # of the analysis window, in a short synthesis window
 SPEECH_TILES = 5  # up to 4 kHz, which every rate has
 ROWS = BATCH  # the FFT does eight rows at once
 # FAR is the mean of the far end's channels and SIDE half the difference of the first two, both aligned with MIC.
@@ -55,10 +56,12 @@ def synthesis_window(window: Audio, latency: int) -> Audio:
 
     Errors are spread over the whole frame, so each sample is best taken from the frames that hold it most strongly.
     That is the analysis window again, with a fade where it is cut off, scaled so that overlapping products sum to 1.
+    A short window is made flatter, which lowers the jumps that it would otherwise have from one hop to the next.
     """
     hop, start = len(window) // OVERLAP, len(window) - latency
     fade = min(FADE_SHARE * (latency - hop), start) + 1
-    weights = window * np.sin(np.pi / 2 * np.clip((np.arange(len(window)) + 1 - start) / fade, 0, 1)) ** 2
+    weights = window ** max((latency / len(window)) ** 2, MIN_EXPONENT)
+    weights *= np.sin(np.pi / 2 * np.clip((np.arange(len(window)) + 1 - start) / fade, 0, 1)) ** 2
     return np.asarray(weights / np.tile(np.sum((weights * window).reshape(OVERLAP, hop), axis=0), OVERLAP))[start:]
 
 

@@ -45,6 +45,8 @@ ACTIVITY_TILES = 3  # voice activity comes from the mean denoising gain up to 2.
 ACTIVITY_SCALE = 2  # a mean gain of a half is full activity
 ACTIVITY_KNEE = 10  # a mean gain under 1 / 10 counts by its square, so that stray gains are not taken for a voice
 ACTIVITY_DECAY = 0.9  # per step of the network (95 ms)
+VOICE_MASKING = 3  # a voice masks changes in the noise in full from an activity of 1 / 3
+VOICE_ONLY_SHARE = 0.7  # so noise under a voice falls by 10 dB at most; more takes some of a loud voice
 # The local person has the turn after about a quarter of a second of a little activity, and for seconds afterwards.
 TURN_ACTIVITY, TURN_RISE, TURN_DECAY = 0.1, 0.04, 0.994  # the last two are per step
 TURN_SCALE = 3
@@ -54,7 +56,8 @@ class Gains(Record):
     band_gains: Annotated[Floats, real_field(BAND_TILES)]  # scratch
     bins: Annotated[Floats, real_field(HEADS, BIN_TILES + 1)]  # [head, bin]; the last tile serves all above 8 kHz
     first_treble_tile: int  # that the network does not see, or that the filter leaves out
-    voice_activity: float  # a decaying peak, from 0 to ACTIVITY_SCALE
+    present_activity: float  # of a voice, from 0 to ACTIVITY_SCALE
+    voice_activity: float  # its decaying peak
     recent_activity: float  # the share of the last steps that had some
     local_turn: float  # from 1 up, the local person has the turn
 
@@ -85,6 +88,23 @@ def update_gains(gains: Gains, outputs: Floats, error_powers: Floats) -> None:
         top = get(gains.band_gains, BAND_TILES - 1)
         put(gains.bins, min(total(top * top_power) / total(top_power), total(top) / WIDTH), head, BIN_TILES)
     update_voice_activity(gains)
+    favour_voice(gains)
+
+
+@kernel
+def favour_voice(gains: Gains) -> None:
+    """Under a voice, faint echo cannot be told from noise. So bins that hold little of the voice are turned down."""
+    share = VOICE_ONLY_SHARE * min(VOICE_MASKING * gains.voice_activity, 1)
+    for t in range(BIN_TILES):
+        gain = get(gains.bins, ECHO_GAIN, t)
+        put(gains.bins, gain + share * (smaller(root(get(gains.bins, DENOISE_GAIN, t)), gain) - gain), ECHO_GAIN, t)
+
+
+@kernel
+def mute(gains: Gains) -> None:
+    """Until the next step."""
+    for t in range(BIN_TILES + 1):
+        put(gains.bins, 0, ECHO_GAIN, t)
 
 
 @kernel
@@ -93,9 +113,9 @@ def update_voice_activity(gains: Gains) -> None:
     for t in range(1, ACTIVITY_TILES):
         summed += get(gains.bins, DENOISE_GAIN, t)
     mean_gain = total(summed) / (ACTIVITY_TILES * WIDTH)
-    activity = ACTIVITY_SCALE * mean_gain * min(ACTIVITY_KNEE * mean_gain, 1)
+    activity = gains.present_activity = ACTIVITY_SCALE * mean_gain * min(ACTIVITY_KNEE * mean_gain, 1)
     gains.voice_activity = max(ACTIVITY_DECAY * gains.voice_activity + TINY, activity)
-    gains.recent_activity += TURN_RISE * (min(gains.voice_activity / TURN_ACTIVITY, 1) - gains.recent_activity)
+    gains.recent_activity += TURN_RISE * (min(activity / TURN_ACTIVITY, 1) - gains.recent_activity)
     gains.local_turn = max(TURN_DECAY * gains.local_turn, TURN_SCALE * gains.recent_activity)
 
 

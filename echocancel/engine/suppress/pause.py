@@ -1,6 +1,6 @@
-"""Hear the room's noise alone in a pause, to mend a noise estimate that is far too low.
+"""Find the pauses in which the room's noise is heard alone, to mend an estimate of it that is far too low.
 
-In: the powers of the mic and of the noise estimate, on each step. Out: whether the estimate must start again.
+In: the mic's power on each step. Out: whether it has been quiet and steady for a while.
 
 Such an estimate is left by a mic that was gated, or muted to something other than zeros. It would stay low for long:
 the gain removes the real noise along with the echo, and whatever the gain removes is taken to mask the noise.
@@ -14,7 +14,6 @@ PART_STEPS, PARTS = 6, 3  # a pause has so many parts of 60 ms
 # These are power ratios.
 PAUSE_SHARE = 0.01  # of the mic's mean
 STEADY_SHARE = 0.6  # of any part to another; the slowest reverberation falls by more
-FAR_TOO_LOW = 30  # the mic over the estimate
 
 
 class Pause(Record):
@@ -27,7 +26,7 @@ class Pause(Record):
 
 
 @kernel
-def shows_more_noise(pause: Pause, mic_power: float, noise_power: float) -> bool:
+def is_pause(pause: Pause, mic_power: float) -> bool:
     pause.mean_power += MEAN_RATE * (mic_power + TINY - pause.mean_power)
     pause.steps, pause.part_power = (pause.steps + 1) % PART_STEPS, pause.part_power + mic_power / PART_STEPS
     if pause.steps:
@@ -38,4 +37,4 @@ def shows_more_noise(pause: Pause, mic_power: float, noise_power: float) -> bool
         pause.parts, lowest, highest = 0, part, part
     pause.parts = (pause.parts + 1) * (part < PAUSE_SHARE * pause.mean_power)
     pause.lowest_power, pause.highest_power = lowest, highest
-    return pause.parts >= PARTS and lowest > FAR_TOO_LOW * noise_power
+    return pause.parts >= PARTS

@@ -13,25 +13,37 @@ It is a postfilter with a real gain for each band, which a recurrent network est
 from ...compiled.jit import TINY, kernel
 from ...compiled.lanes import WIDTH, Lanes, get, power, put, read, smaller, spread, total, write
 from ...compiled.records import Records
-from ...dsp.stft import HOPS_PER_S, MIC, SPEECH_TILES, Frames
+from ...dsp.stft import FAR, HOPS_PER_S, MIC, SPEECH_TILES, Frames
 from ...samples import Floats
 from ..linear.interface import Bands
 from ..reports import DelayReport, FilterReport
 from .bands import STEP_HOPS
 from .comfort_noise import apply_gain_with_comfort_noise, draw_phasors
+from .dropouts import may_be_burst
 from .erle import update_erle, watch_leaks
 from .features import ERROR_POWER, store_far_end, update_band_features, update_call_features
-from .gains import RUMBLE_GAINS, Gains, blend, cut_second_echo, denoise_gain, echo_gain, rumble_gain, update_gains
+from .gains import (
+    RUMBLE_GAINS,
+    VOICE_MASKING,
+    Gains,
+    blend,
+    cut_second_echo,
+    denoise_gain,
+    echo_gain,
+    mute,
+    rumble_gain,
+    update_gains,
+)
 from .network import infer
 from .noise import FIRST_GUESS_HOPS, guess_noise, track_noise
 from .onset import is_person
-from .pause import shows_more_noise
+from .pause import is_pause
 from .state import Suppressor, SuppressorCommon, SuppressorTile
 from .talk import score_tile, update_presence
 
 COMFORT_FADE_IN_S = 1.5  # until there has been a pause, what is taken for the noise may be a voice or an echo
 COMFORT_FADE_IN_HOPS = round(COMFORT_FADE_IN_S * HOPS_PER_S)
-VOICE_MASKING = 3  # a voice masks the gaps in the noise, so comfort noise is off from a voice activity of 1 / 3
+FAR_TOO_LOW = 1000  # a pause's power over the noise estimate; with less, it may be the echo of the far end's noise
 PAUSE_ACTIVITY = 0.1  # with more, a steady sound may be a held note
 MUTE_SAMPLES = 16  # so many zeros at either end of a frame are taken for a mute
 
@@ -61,6 +73,8 @@ def suppress(
         if delay.is_torn:
             cut_second_echo(common.network.outputs, common.features.inputs)
         update_gains(common.gains, common.network.outputs, common.features.powers[ERROR_POWER])
+    if removes_echo and may_be_burst(common.dropouts, frames.samples[FAR], common.gains) and delay.has_echo:
+        mute(common.gains)
     set_errors_and_gains(
         common, state.tiles, state.error_power, bands, monitor.safe_share * delay.has_echo, removes_echo
     )
@@ -137,12 +151,13 @@ def update_noise_and_talk(
 @kernel
 def mend_noise(common: SuppressorCommon, tiles: Records[SuppressorTile], bands: Records[Bands]) -> None:
     """The first tile is left out of the judgement, as rumble is not steady."""
-    mic_power = noise_power = spread(0)
+    mic_power = error_power = noise_power = spread(0)
     for t in range(1, SPEECH_TILES):
         mic_power += power(get(bands[t].mic))
+        error_power += power(get(tiles[t].error))
         noise_power += get(tiles[t].noise.power)
-    shows_more = shows_more_noise(common.pause, total(mic_power), total(noise_power))
-    if shows_more and common.gains.voice_activity < PAUSE_ACTIVITY:
+    is_too_low = total(error_power) > FAR_TOO_LOW * total(noise_power)
+    if is_pause(common.pause, total(mic_power)) and is_too_low and common.gains.voice_activity < PAUSE_ACTIVITY:
         for tile in tiles:
             guess_noise(tile.noise, get(tile.noise.smoothed_power))
 

@@ -9,6 +9,7 @@ from ...dsp.stft import OVERLAP, Frames, tile_count
 from ...samples import Floats
 from .bands import BIN_TILES
 from .comfort_noise import ComfortNoise, ComfortTile, new_phasor_table
+from .dropouts import Dropouts
 from .erle import ErleMeter
 from .features import Features
 from .gains import Gains
@@ -39,6 +40,7 @@ class SuppressorCommon(Record):
     erle: ErleMeter
     onset: Onset
     pause: Pause
+    dropouts: Dropouts
     hears_person: bool  # and no echo, while it is open whether there is one
     suppress: bool
     denoise: bool

@@ -80,7 +80,7 @@ def test_the_turn_is_a_decaying_peak_of_how_often_there_was_activity():
     for mean in steps[:, : gains.ACTIVITY_TILES].mean(axis=(1, 2)):
         now = gains.ACTIVITY_SCALE * min(mean, gains.ACTIVITY_KNEE * mean**2)
         activity = max(now, gains.ACTIVITY_DECAY * activity)
-        recent = (1 - gains.TURN_RISE) * recent + gains.TURN_RISE * min(activity / gains.TURN_ACTIVITY, 1)
+        recent = (1 - gains.TURN_RISE) * recent + gains.TURN_RISE * min(now / gains.TURN_ACTIVITY, 1)
         turn = max(gains.TURN_SCALE * recent, gains.TURN_DECAY * turn)
         wanted.append((activity, turn))
     assert_allclose(turns(steps).T, wanted, rtol=1e-4)
@@ -116,3 +116,14 @@ def test_a_second_echo_is_cut_where_its_estimate_nears_the_error():
     compiled(gains.cut_second_echo)(outputs, inputs)
     limited = np.minimum(np.interp(doublings, gains.TORN_DOUBLINGS, [1, 0]), 0.8)
     assert_allclose(outputs.reshape(3, -1), [limited, limited, np.full(96, 0.8)], atol=1e-5)
+
+
+def test_a_knock_does_not_take_the_turn():
+    assert turns(np.repeat([1, 0], [STEPS_PER_S // 20, STEPS_PER_S]))[1].max() < 1
+
+
+def test_without_a_voice_the_gain_against_echo_keeps_the_noise():
+    state = new_records(gains.Gains)[0]
+    state.bins[ECHO_GAIN] = 1
+    compiled(gains.favour_voice)(state)
+    assert_array_equal(state.bins[ECHO_GAIN], 1)

@@ -79,13 +79,15 @@ def test_the_features_are_log_ratios_of_band_powers():
 
 
 @pytest.mark.parametrize("loud_where_kept", [False, True])
-def test_each_bin_gets_the_cube_of_its_bands_output(loud_where_kept):
+def test_each_bin_gets_the_cube_of_its_bands_output_and_less_between_a_voices_harmonics(loud_where_kept):
     state, outputs = new_records(gains.Gains), np.random.default_rng(0).random((3, 96), np.float32)
     powers = (outputs[0] * outputs[1]) ** (1 if loud_where_kept else -1)
     bin_powers = powers[BAND_OF_BIN].reshape(-1, 16)
     compiled(gains.update_gains)(state[0], outputs.reshape(3, -1, 16), bin_powers)
     bins = state[0].bins.reshape(3, -1)
-    assert_allclose(bins[:, :160], outputs[:, BAND_OF_BIN] ** np.array([[3], [3], [1]]), rtol=1e-5)
+    wanted = outputs[:, BAND_OF_BIN] ** np.array([[3], [3], [1]])
+    wanted[0] += gains.VOICE_ONLY_SHARE * np.minimum(np.sqrt(wanted[1]) - wanted[0], 0)
+    assert_allclose(bins[:, :160], wanted, rtol=1e-5)
     top = outputs[:2, -16:] ** 3
     mean, weighted_mean = top.mean(axis=1), np.average(top, axis=1, weights=powers[-16:])
     assert (abs(mean - weighted_mean) > 0.05).all()

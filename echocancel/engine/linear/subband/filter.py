@@ -26,6 +26,7 @@ from .stereo import store_side, update_joint_covariance
 ECHO_ROW = ROWS - 1
 
 CONVERGENCE_S = 4.0  # after a restart, for which the filter adapts more often than usual
+CALM_S = 7.0  # the same, until it may adapt less often; sooner saves work, and leaves the path less exact
 
 # The main path's process noise. More follows a change sooner, and cancels a still room less deeply.
 PROCESS_NOISE = 1e-5  # of a tap's power, on each hop
@@ -45,19 +46,19 @@ CHANGING_LEAD = 0.2  # above this, the path is changing and the tiles that step 
 
 # The shared factor.
 CURRENT_ERROR_SHARE = 0.5  # of this hop's error power, the least measurement noise, which covers a voice's onset
-EVIDENCE_WEIGHT = 0.3  # of a band in a hop, since neighbouring frames and bands repeat each other
+EVIDENCE_WEIGHT = 0.2  # of a band in a hop, since neighbouring frames and bands repeat each other
 MIN_LEVEL_RATIO, MAX_LEVEL_RATIO = 0.25, 2  # the curve is learned afresh when the far end's peak leaves this range
 CURVE_PERIOD_HOPS = 2  # between steps of the curve
 LEVEL_FLOOR = 1e-6  # of full scale, which keeps the curve's terms finite in silence
 
 
-CONVERGENCE_HOPS = round(CONVERGENCE_S * HOPS_PER_S)
+CONVERGENCE_HOPS, CALM_HOPS = round(CONVERGENCE_S * HOPS_PER_S), round(CALM_S * HOPS_PER_S)
 
 
 @kernel
 def take_far(filter: Subband, link: Link, has_side: bool, frames: Frames) -> None:
     common = filter.common[0]
-    common.is_calm = link.is_settled and common.age_hops > CONVERGENCE_HOPS and common.shadow_lead == 0
+    common.is_calm = link.is_settled and common.age_hops > CALM_HOPS and common.shadow_lead == 0
     store_far(common, filter.tiles, link, has_side, frames)
     common.side_live_hops = store_side(filter.sides, frames, common.newest, common.side_live_hops)
 
@@ -255,7 +256,8 @@ def adapt_main(
 ) -> None:
     """One Kalman step of the main path, and of the side path if it is playing."""
     smoothing = NEAR_SMOOTHING if period_hops(common, tile) == 1 else SPARSE_NEAR_SMOOTHING
-    scale = kalman.step_scale(tile.main, error, residual_power(tile), smoothing)
+    inflation = kalman.CALM_NOISE_INFLATION if common.is_calm else kalman.NOISE_INFLATION
+    scale = kalman.step_scale(tile.main, error, residual_power(tile), smoothing, inflation)
     scale *= 1 - link.is_frozen
     treble_boost = 1 if t < VOICE_TILES else TREBLE_BOOST
     boost = (1 + SHADOW_LEAD_BOOST * common.shadow_lead) * period_hops(common, tile) * treble_boost

@@ -42,6 +42,7 @@ BLOCK_LAGS = 8  # lags that share a block of P
 PAIRS = BLOCK_LAGS * (BLOCK_LAGS - 1) // 2  # entries below a block's diagonal
 RING_HOPS = 64  # frames of far end kept; lag `l` is at `(newest + l) % RING_HOPS`
 NOISE_INFLATION = 1.5  # on the near end's power: overlapping frames repeat their evidence, so each counts for less
+CALM_NOISE_INFLATION = 1.1  # the same when only half as many of them are used
 ROUNDING_MARGIN = 1.001  # on d in the innovation variance, which keeps P positive in float32
 
 # The power expected of each lag: a peak at the fifth, and then a room's decay.
@@ -104,7 +105,7 @@ def _update_rows(
 
 
 @kernel
-def step_scale(path: Path, error: Lanes, residual_power: Lanes, rate: float) -> Lanes:
+def step_scale(path: Path, error: Lanes, residual_power: Lanes, rate: float, inflation: float) -> Lanes:
     """Return 1 / sqrt(s), and smooth the near end's power at `rate`.
 
     A band learns slowly while its error is large, so no double-talk detector is needed.
@@ -113,7 +114,7 @@ def step_scale(path: Path, error: Lanes, residual_power: Lanes, rate: float) -> 
     noise = near + rate * (power(error) - near) + TINY
     near_share = noise / (noise + residual_power)
     put(path.near_power, near + rate * ((power(error) * near_share + residual_power) * near_share - near))
-    return 1 / root(ROUNDING_MARGIN * residual_power + NOISE_INFLATION * noise)
+    return 1 / root(ROUNDING_MARGIN * residual_power + inflation * noise)
 
 
 @kernel

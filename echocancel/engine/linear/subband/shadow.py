@@ -25,7 +25,7 @@ def adapt(tile: Tile, newest: int, error: Lanes, floor_energy: Lanes, ceiling: f
     """One Kalman step. While the shadow is ahead, its taps show where the main path's variance is too small."""
     shadow, main = tile.shadow, tile.main
     residual_power = kalman.update_covariance(shadow, tile.played, newest, HEAD_LAGS)
-    scale = kalman.step_scale(shadow, error, residual_power, NEAR_SMOOTHING)
+    scale = kalman.step_scale(shadow, error, residual_power, NEAR_SMOOTHING, kalman.NOISE_INFLATION)
     kalman.learn(shadow, error, scale, HEAD_LAGS, spread(PROCESS_NOISE), PROCESS_NOISE_FLOOR * floor_energy, ceiling)
     for lag in range(HEAD_LAGS):
         gap = get(shadow.taps, lag) - get(main.taps, lag)

@@ -22,7 +22,8 @@ def test_the_path_is_a_kalman_filter_with_block_covariance():
             newest = -t % kalman.RING_HOPS
             put(played, get(far, t), newest)
             error = get(mic, t) - kalman.predict(state[0], played, newest, 0, 16)
-            scale = kalman.step_scale(state[0], error, kalman.update_covariance(state[0], played, newest, 16), 0.3)
+            residual = kalman.update_covariance(state[0], played, newest, 16)
+            scale = kalman.step_scale(state[0], error, residual, 0.3, kalman.NOISE_INFLATION)
             kalman.learn(state[0], error, scale, 16, spread(1e-3), spread(1e-4), 100.0)
             put(errors, error, t)
 
