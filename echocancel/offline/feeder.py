@@ -16,7 +16,7 @@ from .spectra import LEVEL_S, WINDOW_S
 from .timemap import Stretch
 
 LATENCY_MS = MAX_LATENCY_MS  # of every canceller on a recording: it sounds best, and is taken out again
-BLOCK_S = 0.5
+BLOCK_S = 1.0  # the most that `talk_evidence` covers
 LEAD_S = 0.075  # by which the far end is fed ahead of its echo; with more, a returned voice could pass for an echo
 LEAD_RANGE_S = 0.045, 0.12  # drift takes a long stretch out of this, and then the far end is moved
 EARLY_TAPS_S = 0.025  # that the filter needs before the echo's peak
