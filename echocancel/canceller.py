@@ -1,20 +1,21 @@
 """The streaming canceller."""
 
 from importlib.metadata import version
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any, NamedTuple, TypeGuard, overload
 
 import numpy as np
 
 from .compiled.jit import entry_point
 from .compiled.records import arrays_of, copy_arrays
-from .dsp.audio_queue import AudioQueue
+from .dsp import ring
 from .dsp.stft import OVERLAP, hop_length
 from .engine import pipeline, suppress
 from .errors import EchoCancelError
+from .far_queue import FarQueue
 from .filters import SampleFilter
 from .filters.names import DEFAULT, sample_filter
 from .limits import DEFAULT_LATENCY_MS, check_channels, check_delay_ms, check_latency_ms, check_rate, check_samples
-from .samples import Audio, Floats, check_audio, columns, from_floats, to_floats
+from .samples import Audio, Floats, Pcm, check_audio, columns, from_floats, from_pcm, to_floats
 
 _FLOAT = np.dtype(np.float32)
 
@@ -28,7 +29,7 @@ class Stats(NamedTuple):
     echo_leaks: bool = False  # echo is getting through now
 
 
-def _are_plain(far: Any, mic: Audio) -> TypeGuard[Audio]:
+def _are_plain(far: Any, mic: Any) -> TypeGuard[Audio]:
     return (
         type(mic) is type(far) is np.ndarray
         and mic.dtype is far.dtype is _FLOAT
@@ -90,7 +91,7 @@ class EchoCanceller:
         """Forget everything, as if new."""
         self._pipelines = [self._new_pipeline()]
         self._mic_channels, self._is_mono = 0, False  # the first block decides
-        self._queued = AudioQueue(self.rate, self.far_channels)
+        self._queued = FarQueue(self.rate, self.far_channels)
 
     @property
     def state(self) -> pipeline.Pipeline:
@@ -107,16 +108,29 @@ class EchoCanceller:
         for state in self._pipelines:
             pipeline.set_bypass(state, bypass)
 
-    def queue_far(self, far: Audio, rate: int | None = None) -> None:
+    def queue_far(self, far: Audio | Pcm, rate: int | None = None) -> None:
         """Give the far end ahead of time, as it is handed to the loudspeaker, for `process` to use up."""
-        self._queued.put(far, self.rate if rate is None else rate)
+        self._queued.put(self._far_audio(far), self.rate if rate is None else rate)
 
-    def drop_far(self) -> None:
-        """The rest of the queued far end will not be played after all."""
+    def drop_far(self) -> float:
+        """The rest of the queued far end will not be played after all. Return how many seconds that is."""
+        dropped_s = self.queued_s
         self._queued.clear()
+        return dropped_s
 
-    def process(self, mic: Audio, far: Audio | None = None) -> Audio:
-        """Clean a block of any length. The result has the mic's shape and type.
+    @property
+    def queued_s(self) -> float:
+        """How much of what `queue_far` was given is still waiting."""
+        return self._queued.frames / self.rate
+
+    @overload
+    def process(self, mic: Audio, far: Audio | Pcm | None = None) -> Audio: ...
+
+    @overload
+    def process(self, mic: Pcm, far: Audio | Pcm | None = None) -> bytes: ...
+
+    def process(self, mic: Any, far: Any = None) -> Audio | bytes:
+        """Clean a block of any length. The result has the mic's shape and type. A mic in bytes is mono 16-bit PCM.
 
         `far` is what was played meanwhile; without it, that is the next of what `queue_far` was given.
         """
@@ -124,9 +138,11 @@ class EchoCanceller:
             out: Floats = np.empty(len(mic), np.float32)
             self._process(self._pipelines[0], mic.ravel(), far.ravel()[:, None], out)
             return out
+        if isinstance(mic, Pcm):
+            return self.process(from_pcm(mic, 1, "mic"), far).tobytes()
         mic = np.asarray(mic)
         check_audio(mic, "mic")
-        far = self._queued.take(len(mic)) if far is None else np.asarray(far)
+        far = self._queued.take(len(mic)) if far is None else self._far_audio(far)
         check_audio(far, "far")
         if len(mic) != len(far):
             raise EchoCancelError(f"mic has {len(mic)} frames and far has {len(far)}; blocks must be equally long")
@@ -141,6 +157,8 @@ class EchoCanceller:
             for state, heard, cleaned in zip(self._pipelines, to_floats(mic).T, out.T, strict=True):
                 self._process(state, heard.ravel(), played, cleaned)
             out = np.ascontiguousarray(out)
+        if self._queued.is_review_due:
+            self._queued.review(self.stats.echo_found)
         return from_floats(out, mic.dtype)
 
     @property
@@ -153,6 +171,11 @@ class EchoCanceller:
                     1000 * delay / self.rate, 1e6 * pipeline.drift(state), pipeline.erle_db(state), True, leaks
                 )
         return Stats(None, 0.0, None, False, leaks)
+
+    @property
+    def near_talks(self) -> bool:
+        """The local person is talking, and it is not the echo. A voice agent can stop speaking on this."""
+        return bool(self.talk_evidence(self.rate // 5).mean() > 0.1)
 
     def talk_evidence(self, samples: int) -> Floats:
         """For each hop of the last so many samples, a second's worth at most: from 0 (only echo and noise) to 1."""
@@ -184,6 +207,7 @@ class EchoCanceller:
     def _compile(self) -> None:
         row = np.zeros(2, np.float32)
         self._process = entry_point(pipeline.process, self.state, row, np.zeros((2, 2), np.float32), row)
+        ring.compiled()  # or the first `queue_far` at another rate would compile in mid-call
 
     def _new_pipeline(self, contents: list[Audio] | None = None) -> pipeline.Pipeline:
         state = pipeline.new_pipeline(
@@ -205,6 +229,9 @@ class EchoCanceller:
         self._mic_channels, self._is_mono = channels, channels == self.far_channels == 1
         for _ in range(channels - 1):
             self._pipelines.append(self._new_pipeline(arrays_of(self.state)))
+
+    def _far_audio(self, far: Audio | Pcm) -> Audio:
+        return from_pcm(far, self.far_channels, "far") if isinstance(far, Pcm) else np.asarray(far)
 
     def _played(self, far: Audio) -> Floats:
         channels = columns(far).shape[1]

@@ -10,6 +10,7 @@ from .limits import MAX_CHANNELS
 
 Audio: TypeAlias = NDArray[Any]  # (frames,) or (frames, channels); floats, int16 or int32
 Floats: TypeAlias = NDArray[np.float32]
+Pcm: TypeAlias = bytes | bytearray | memoryview  # 16-bit little-endian samples, with the channels interleaved
 
 LOUDEST = 1e5  # a sample beyond this, like NaN, is a fault and counts as zero
 _FULL_SCALE: dict[int, Any] = {2: np.float32(2**15), 4: np.float64(2**31)}  # by bytes; each type is exact for them
@@ -23,6 +24,13 @@ def check_audio(audio: Audio, name: str) -> None:
             f"{name} has shape {audio.shape}; it must be (frames,) or (frames, channels) with up to "
             f"{MAX_CHANNELS} channels"
         )
+
+
+def from_pcm(pcm: Pcm, channels: int, name: str) -> Audio:
+    if (size := memoryview(pcm).nbytes) % (2 * channels):
+        raise EchoCancelError(f"{name} has {size} bytes; 16-bit PCM must have a multiple of {2 * channels}")
+    samples = np.frombuffer(pcm, "<i2")
+    return samples if channels == 1 else samples.reshape(-1, channels)
 
 
 def columns(audio: Audio) -> Audio:

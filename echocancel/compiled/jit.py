@@ -17,7 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 TINY = 1e-18  # a power far below any signal: it keeps divisions finite and decays out of denormals
 
-_UNCOMPILED = "batch", "cli", "io", "measure", "offline", "papers", "simulate"  # folders that no kernel uses
+_COMPILED = "compiled", "dsp", "engine", "filters", "limits.py", "samples.py"  # what any entry point may be made from
 _entry_points: dict[Any, Any] = {}
 _OPTIONS = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},  # not "nnan" or "ninf": the guards test for those
@@ -115,7 +115,7 @@ def _compile(function: Callable[..., Any], types: tuple[Any, ...]) -> Any:
 
     # Numba watches only this file, trips over an index of types that have gone, and can mix up two signatures that
     # are compiled at once. So each version and signature has files of its own.
-    digest = hashlib.sha256(f"{_sources_digest()} {types}".encode()).hexdigest()
+    digest = hashlib.sha256(f"{_sources_digest(function.__module__.split('.')[1])} {types}".encode()).hexdigest()
     entry.__qualname__ = f"{function.__module__}.{function.__name__}.{digest[:16]}"
     dispatcher = numba.njit(**_OPTIONS, pipeline_class=_WholeProgram)(entry)
     with suppress(RuntimeError):  # no folder is writable, so every start compiles
@@ -158,8 +158,9 @@ class _Notice(event.Listener):  # type: ignore[misc]
 
 
 @cache
-def _sources_digest() -> str:
+def _sources_digest(own_folder: str) -> str:
     package = Path(__file__).parents[1]
-    files = sorted(file for file in package.rglob("*.py") if file.relative_to(package).parts[0] not in _UNCOMPILED)
+    places = {package / name for name in (*_COMPILED, own_folder)}
+    files = sorted(file for place in places for file in ([place] if place.is_file() else place.rglob("*.py")))
     sources = [file.read_bytes() for file in files]
     return hashlib.sha256(b"".join([*sources, f"{numba.config.BOUNDSCHECK}".encode()])).hexdigest()

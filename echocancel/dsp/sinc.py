@@ -1,5 +1,7 @@
 """Read a signal between its samples, or at another rate, through a windowed sinc."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from ..samples import Floats
@@ -10,6 +12,7 @@ CUTOFF = 0.88  # of the lower rate's Nyquist frequency, which leaves room for th
 KAISER_BETA = 6
 
 
+@lru_cache
 def sinc_table(ratio: float) -> Floats:
     """[phase, tap], for a source with `ratio` times the reader's rate. Half the taps lie ahead."""
     half = round(HALF_WIDTH * max(ratio, 1))

@@ -32,10 +32,9 @@ IGNORE_XRUNS_S = 0.5  # streams report some as they start
 SWITCH_INTERVAL_S = 0.0005  # the longest that a callback waits for the GIL
 
 # For the status.
-METER_S = 0.2  # over which levels and talk are averaged
+METER_S = 0.2  # over which levels are averaged
 LOAD_RATE = 0.02  # per callback: about 0.5 s
 FAR_TALKS_DBFS = -55
-NEAR_TALKS_EVIDENCE = 0.1
 
 NO_DUPLEX_MIC = np.zeros((0, 1), np.float32)
 
@@ -105,10 +104,10 @@ class Engine:
     @property
     def status(self) -> Status:
         mic_dbfs, out_dbfs, far_dbfs = map(float, decibels(self._powers))
-        near_talks = bool(self.canceller.talk_evidence(int(METER_S * self.rate)).mean() > NEAR_TALKS_EVIDENCE)
+        talks = far_dbfs > FAR_TALKS_DBFS, self.canceller.near_talks
         dropouts = self._xruns + count_dropouts(self.state)
         levels = self._frames / self.rate, mic_dbfs, far_dbfs, out_dbfs
-        return Status(*levels, self.canceller.stats, far_dbfs > FAR_TALKS_DBFS, near_talks, self._load, dropouts)
+        return Status(*levels, self.canceller.stats, *talks, self._load, dropouts)
 
     def _run_callback(self, block: Floats, duplex_mic: Floats) -> None:
         start_s = perf_counter()

@@ -13,7 +13,9 @@ import pytest
 from echocancel import EchoCanceller
 from echocancel.compiled import jit
 
-PROGRAM = "from package import outer; from package.compiled import jit; print(jit.entry_point(outer.outer, 1)(1))"
+PROGRAM = (
+    "from package.engine import outer; from package.compiled import jit; print(jit.entry_point(outer.outer, 1)(1))"
+)
 
 
 @pytest.fixture
@@ -21,10 +23,11 @@ def package(tmp_path):
     folder = tmp_path / "package"
     (folder / "compiled").mkdir(parents=True)
     shutil.copy(jit.__file__, folder / "compiled")
-    (folder / "outer.py").write_text(
-        "from .inner import STEP\nfrom .compiled.jit import kernel\n@kernel\ndef outer(x):\n    return x + STEP"
+    (folder / "engine").mkdir()
+    (folder / "engine/outer.py").write_text(
+        "from .inner import STEP\nfrom ..compiled.jit import kernel\n@kernel\ndef outer(x):\n    return x + STEP"
     )
-    (folder / "inner.py").write_text("STEP = 1")
+    (folder / "engine/inner.py").write_text("STEP = 1")
     return folder
 
 
@@ -38,7 +41,7 @@ def start(package: Path, **variables):
 def test_the_cache_is_used_until_any_source_changes(package):
     assert start(package) == (2, True)
     assert start(package) == (2, False)
-    (package / "inner.py").write_text("STEP = 5")
+    (package / "engine/inner.py").write_text("STEP = 5")
     assert start(package) == (6, True)
 
 
@@ -46,7 +49,7 @@ def test_the_cache_of_an_older_version_is_never_read(package):
     start(package)
     for index in package.rglob("*.nbi"):
         index.write_text("types that no longer exist")
-    (package / "inner.py").write_text("STEP = 5")
+    (package / "engine/inner.py").write_text("STEP = 5")
     assert start(package) == (6, True)
 
 
