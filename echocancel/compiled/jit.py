@@ -1,17 +1,20 @@
 """How kernels are compiled and cached."""
 
+import gc
 import hashlib
 import logging
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, reduce, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import compiler, event
+from numba.core import event
 from numba.extending import intrinsic, overload, register_jitable
+
+from .linking import KernelCompiler, ProgramCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,7 +27,7 @@ _OPTIONS = {
     "error_model": "numpy",
     "_nrt": False,  # kernels never allocate, so arrays need no reference counts
 }
-_KERNEL_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # only entry points need them
+_KERNEL_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": KernelCompiler}
 
 
 def kernel(function: Function) -> Function:
@@ -117,30 +120,12 @@ def _compile(function: Callable[..., Any], types: tuple[Any, ...]) -> Any:
     # are compiled at once. So each version and signature has files of its own.
     digest = hashlib.sha256(f"{_sources_digest(function.__module__.split('.')[1])} {types}".encode()).hexdigest()
     entry.__qualname__ = f"{function.__module__}.{function.__name__}.{digest[:16]}"
-    dispatcher = numba.njit(**_OPTIONS, pipeline_class=_WholeProgram)(entry)
+    dispatcher = numba.njit(**_OPTIONS, pipeline_class=ProgramCompiler)(entry)
     with suppress(RuntimeError):  # no folder is writable, so every start compiles
         dispatcher.enable_caching()
-    with event.install_listener("numba:compile", _Notice(dispatcher)):
+    with event.install_listener("numba:compile", _Notice(dispatcher)), _collecting_no_garbage():
         compiled = dispatcher.compile((numba.types.StarArgTuple.from_types(types),))
     return lambda *arguments, _owner=dispatcher: compiled(arguments)  # the code lives as long as its dispatcher
-
-
-class _WholeProgram(compiler.Compiler):  # type: ignore[misc]
-    """Numba passes a state as hundreds of words. Once kernels are private, LLVM drops those that they do not use."""
-
-    def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
-        library = target.codegen().create_library("entry point")
-        library.enable_object_caching()
-        optimise = library._optimize_final_module
-
-        def make_private_and_optimise() -> None:
-            for function in library._final_module.functions:
-                if function.linkage.name == "linkonce_odr":
-                    function.linkage = "private"  # "internal" leaves a symbol, which later compilations would call
-            optimise()
-
-        library._optimize_final_module = make_private_and_optimise
-        super().__init__(typing, target, library, *others)
 
 
 class _Notice(event.Listener):  # type: ignore[misc]
@@ -149,12 +134,27 @@ class _Notice(event.Listener):  # type: ignore[misc]
 
     def on_start(self, started: Any) -> None:
         if started.data["dispatcher"] is self.dispatcher:
-            logging.getLogger("echocancel").warning(
-                "echocancel is compiling for this machine; later runs start at once"
-            )
+            _say_compiling()
 
     def on_end(self, _: Any) -> None:
         pass
+
+
+@cache
+def _say_compiling() -> None:
+    logging.getLogger("echocancel").warning("echocancel is compiling for this machine; later runs start at once")
+
+
+@contextmanager
+def _collecting_no_garbage() -> Iterator[None]:
+    """Compiling makes millions of objects that all stay in use."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @cache

@@ -33,7 +33,7 @@ def may_be_burst(dropouts: Dropouts, far_frame: Floats, gains: Gains) -> bool:
         energy += far_frame[i] * far_frame[i]
     for i in range(HOLE_SAMPLES):
         has_hole &= far_frame[len(far_frame) - 1 - i] == 0
-    dropouts.mean_far_energy += MEAN_RATE * (energy + TINY - dropouts.mean_far_energy)
+    dropouts.mean_far_energy += MEAN_RATE * (np.float64(energy) + TINY - dropouts.mean_far_energy)
     stops_abruptly = has_hole and energy > ABRUPT_SHARE * dropouts.mean_far_energy
     dropouts.burst_hops = BURST_HOPS if stops_abruptly else max(dropouts.burst_hops - 1, 0)
     dropouts.voice_hops = (dropouts.voice_hops + 1) * (gains.present_activity > TURN_ACTIVITY)
