@@ -74,7 +74,7 @@ SYSTEMS = {
     "EchoCanceller": stream,
     "suppress=False": partial(stream, suppress=False),
     "denoise=True": partial(stream, denoise=True),
-    "latency_ms=12": partial(stream, latency_ms=12),
+    "latency_ms=20": partial(stream, latency_ms=20),
     "latency_ms=8": partial(stream, latency_ms=8),
     "cancel": cancel,
     "AEC3": aec3,

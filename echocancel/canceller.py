@@ -16,6 +16,7 @@ from .filters import SampleFilter
 from .filters.names import DEFAULT, sample_filter
 from .limits import DEFAULT_LATENCY_MS, check_channels, check_delay_ms, check_latency_ms, check_rate, check_samples
 from .samples import Audio, Floats, Pcm, check_audio, columns, from_floats, from_pcm, to_floats
+from .voicing import HEARD_S, is_voiced
 
 _FLOAT = np.dtype(np.float32)
 
@@ -91,6 +92,7 @@ class EchoCanceller:
         """Forget everything, as if new."""
         self._pipelines = [self._new_pipeline()]
         self._mic_channels, self._is_mono = 0, False  # the first block decides
+        self._voiced_spurt: int | None = None  # in which a voice's pitch has been heard
         self._queued = FarQueue(self.rate, self.far_channels)
 
     @property
@@ -175,7 +177,11 @@ class EchoCanceller:
     @property
     def near_talks(self) -> bool:
         """The local person is talking, and it is not the echo. A voice agent can stop speaking on this."""
-        return bool(self.talk_evidence(self.rate // 5).mean() > 0.1)
+        spurt = suppress.spurt_number(self.state.suppressor)
+        if spurt not in (0, self._voiced_spurt):
+            heard = pipeline.recent_output(self.state, round(HEARD_S * self.rate))
+            self._voiced_spurt = spurt if is_voiced(heard, self.rate) else None
+        return spurt == self._voiced_spurt
 
     def talk_evidence(self, samples: int) -> Floats:
         """For each hop of the last so many samples, a second's worth at most: from 0 (only echo and noise) to 1."""

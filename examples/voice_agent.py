@@ -16,10 +16,8 @@ async def main(speech_file, device=None):
     with LiveCanceller(16000, input_device=device, output_device=device) as live:
         for start in range(0, len(speech), rate // 2):  # in bursts, as text-to-speech gives it
             live.play(speech[start : start + rate // 2, 0], rate)
-        loud_blocks = 0
-        async for block in live:  # 10 ms each, ready for a speech recogniser
-            loud_blocks = loud_blocks + 1 if block.std() > 0.01 else 0
-            if loud_blocks == 20:
+        async for _block in live:  # 10 ms each, ready for a speech recogniser
+            if live.near_talks:
                 print(f"Interrupted, with {live.interrupt():.1f} s unsaid.")
                 break
             if not live.queued_s:

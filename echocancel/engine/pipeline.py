@@ -140,6 +140,11 @@ def echo_leaks(state: Pipeline) -> bool:
     return bool(state.suppressor.common[0].erle.leak_hops)
 
 
+def recent_output(state: Pipeline, samples: int) -> Floats:
+    line_samples = DELAY_LINE_HOPS * len(state.frames.window) // OVERLAP
+    return state.lines.out[:line_samples].take(np.arange(-samples, 0) + state.control[0].position, mode="wrap")
+
+
 def drift(state: Pipeline) -> float:
     """Seconds of delay gained a second."""
     return float(state.control[0].link.drift)

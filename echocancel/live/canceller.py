@@ -82,6 +82,11 @@ class LiveCanceller:
         return (self._to_play.frames + ring.ready(self.engine.state.far_ring)) / self.engine.rate
 
     @property
+    def near_talks(self) -> bool:
+        """As `EchoCanceller`'s, of the mic as it is now, however far behind the reader is."""
+        return self.engine.canceller.near_talks
+
+    @property
     def status(self) -> Status:
         return self.engine.status
 

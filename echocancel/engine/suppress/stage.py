@@ -38,13 +38,15 @@ from .network import infer
 from .noise import FIRST_GUESS_HOPS, guess_noise, track_noise
 from .onset import is_person
 from .pause import is_pause
+from .spurt import follow_spurt
 from .state import Suppressor, SuppressorCommon, SuppressorTile
-from .talk import score_tile, update_presence
+from .talk import MIN_EVIDENCE, score_tile, update_presence
 
 COMFORT_FADE_IN_S = 1.5  # until there has been a pause, what is taken for the noise may be a voice or an echo
 COMFORT_FADE_IN_HOPS = round(COMFORT_FADE_IN_S * HOPS_PER_S)
 FAR_TOO_LOW = 1000  # a pause's power over the noise estimate; with less, it may be the echo of the far end's noise
 PAUSE_ACTIVITY = 0.1  # with more, a steady sound may be a held note
+CONFIRMING_EVIDENCE, CONFIRMING_ACTIVITY = 0.01, 0.05  # of the talk detector and the network, where both hear a voice
 MUTE_SAMPLES = 16  # so many zeros at either end of a frame are taken for a mute
 
 
@@ -84,6 +86,7 @@ def suppress(
     if common.network_ran:
         mend_noise(common, state.tiles, bands)
     update_presence(common.talk)
+    follow_spurt(common.spurt, sounds_like_voice(common, far_plays), removes_echo, monitor, delay)
     mic_power = out_power = noise_power = spread(0)
     comfort = spread(comfort_level(common))
     for t, tile in enumerate(state.tiles):
@@ -146,6 +149,13 @@ def update_noise_and_talk(
             track_noise(tile.noise, observed_power, echo_power + voice_activity * kept_power, common.noise_hops)
         if t < SPEECH_TILES:
             score_tile(common.talk, t, kept_power, echo_power + get(tile.noise.power) + TINY)
+
+
+@kernel
+def sounds_like_voice(common: SuppressorCommon, network_runs: bool) -> bool:
+    if network_runs:
+        return common.talk.evidence > CONFIRMING_EVIDENCE and common.gains.present_activity > CONFIRMING_ACTIVITY
+    return common.talk.evidence > MIN_EVIDENCE
 
 
 @kernel

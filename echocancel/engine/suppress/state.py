@@ -17,6 +17,7 @@ from .network import Network
 from .noise import NoiseEstimate
 from .onset import Onset
 from .pause import Pause
+from .spurt import Spurt
 from .talk import TalkDetector, recent_evidence
 from .weights import DENOISER_FILE, SUPPRESSOR_FILE, Weights, load_weights
 
@@ -40,6 +41,7 @@ class SuppressorCommon(Record):
     erle: ErleMeter
     onset: Onset
     pause: Pause
+    spurt: Spurt
     dropouts: Dropouts
     hears_person: bool  # and no echo, while it is open whether there is one
     suppress: bool
@@ -70,6 +72,12 @@ def new_suppressor(frames: Frames, filtered_tiles: int, *, suppress: bool, denoi
 
 def talk_evidence(state: Suppressor, hops: int) -> Floats:
     return recent_evidence(state.common[0].talk, hops)
+
+
+def spurt_number(state: Suppressor) -> int:
+    """Of the spurt of local sound that is on, counted from 1, or else zero."""
+    spurt = state.common[0].spurt
+    return int(spurt.number) if spurt.hops_left else 0
 
 
 def spare_voice(state: Suppressor, spares: bool) -> None:
