@@ -69,11 +69,15 @@ def until(condition, seconds=20):
         time.sleep(0.05)
 
 
+def lacks(packages):
+    (pytest.fail if os.environ.get("ECHOCANCEL_REQUIRE_AUDIO") else pytest.skip)(f"apt-get install {packages}")
+
+
 @contextmanager
 def room(backend, **settings):
     programs, packages = NEEDS[backend]
     if not (all(map(shutil.which, programs)) and ctypes.util.find_library("portaudio")):
-        (pytest.fail if os.environ.get("ECHOCANCEL_REQUIRE_AUDIO") else pytest.skip)(f"apt-get install {packages}")
+        lacks(packages)
     environment = os.environ | {"PYTHON": sys.executable} | {name: str(value) for name, value in settings.items()}
     command = [ROOT / "tools/room.sh", backend, sys.executable, "-c", HOLD]
     made = Room(subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE))

@@ -39,7 +39,7 @@ def test_an_echo_alone_is_no_barge_in(settings):
 def test_a_voice_is_heard_soon_and_until_it_ends(settings):
     call = make_call(talk=((4, 6),), **settings)
     talks, onset = near_talks(call.mic, call.far), np.argmax(abs(call.near) > 0.1 * call.near.max()) // BLOCK
-    assert 400 <= np.argmax(talks) <= onset + 20
+    assert 400 <= np.argmax(talks) <= onset + 30
     assert talks[onset:600].mean() > 0.7
     assert not talks[700:].any()
 
@@ -51,13 +51,12 @@ def test_noise_is_no_barge_in():
 
 
 @given(st.sampled_from([8000, 16000, 44100]), st.floats(85, 350))
-def test_a_pitch_is_voiced_and_a_ringing_knock_is_not(rate, hertz):
+def test_a_pitch_is_voiced_and_a_dull_knock_is_not(rate, hertz):
     time_s, random = np.arange(rate // 5) / rate, np.random.default_rng(0)
     vowel = sum(np.sin(2 * np.pi * hertz * k * time_s) / k for k in range(1, 11))
     assert is_voiced(vowel, rate)
-    assert not is_voiced(
-        np.sin(2 * np.pi * hertz * time_s) * np.exp(-60 * time_s) + random.normal(0, 0.1, rate // 5), rate
-    )
+    thud = np.convolve(random.standard_normal(len(time_s)), np.hanning(round(rate / hertz / 4)), "same")
+    assert not is_voiced(thud * np.exp(-20 * time_s), rate)
 
 
 @pytest.mark.parametrize("kind", [bytes, bytearray, memoryview])

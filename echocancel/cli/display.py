@@ -11,13 +11,16 @@ from typing import TYPE_CHECKING
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
+from rich.text import Text
 
-from .terminal import say
+from ..text import printable
+from .terminal import say, tell
 
 if TYPE_CHECKING:
     from ..live.engine import Engine, Status
 
 FLOOR_DBFS = -90
+ROUND_S = 0.1
 
 
 def watch(engine: "Engine", duration_s: float, chore: Callable[[], None], *, fancy: bool) -> None:
@@ -25,18 +28,27 @@ def watch(engine: "Engine", duration_s: float, chore: Callable[[], None], *, fan
     with ExitStack() as stack:
         pressed = stack.enter_context(_keys()) if fancy and sys.stdin.isatty() else str
         panel = stack.enter_context(Live(auto_refresh=False)) if fancy else None
-        said_s = 0
-        while (status := engine.status).seconds < duration_s and "q" not in (keys := pressed().lower()):
+        said_s, said_state, waited_s = 0, "", 0.0
+        while (status := engine.status).seconds + waited_s < duration_s and "q" not in (keys := pressed().lower()):
             engine.canceller.bypass ^= keys.count("b") % 2 == 1
             if panel:
                 panel.update(_panel(status, engine.canceller.bypass), refresh=True)
-            elif status.seconds >= said_s + 1:
+            elif (state := _state(status)) != said_state:
+                tell(said_state := state)
+            elif status.seconds >= said_s + 1 and not status.trouble:
                 said_s = math.floor(status.seconds)
                 facts = {name: f"{dbfs:.0f} dBFS" for name, dbfs in _levels(status).items()} | _facts(status)
                 say(f"{said_s:4} s  " + "  ".join(f"{name} {value}" for name, value in facts.items()))
-            time.sleep(min(0.1, duration_s - status.seconds + 0.005))
+            time.sleep(min(ROUND_S, duration_s - status.seconds + 0.005))
+            waited_s += ROUND_S * (bool(status.trouble) and engine.status.seconds == status.seconds)
             engine.check()
             chore()
+
+
+def _state(status: "Status") -> str:
+    if status.trouble:
+        return f"waiting: {status.trouble}"
+    return "using " + "; ".join(f"{role}: {name or 'none'}" for role, name in status.devices.items())
 
 
 def _levels(status: "Status") -> dict[str, float]:
@@ -59,7 +71,10 @@ def _facts(status: "Status") -> dict[str, str]:
 
 def _panel(status: "Status", bypass: bool) -> Table:
     table = Table.grid(padding=(0, 2))
-    table.add_row("echocancel", f"{status.seconds:.0f} s, " + ("[reverse]BYPASSED[/]" if bypass else "cancelling"))
+    state = "[reverse]NO SOUND[/]" if status.trouble else "[reverse]BYPASSED[/]" if bypass else "cancelling"
+    table.add_row("echocancel", f"{status.seconds:.0f} s, " + state)
+    for role, name in ({"waiting": status.trouble} if status.trouble else status.devices).items():
+        table.add_row(role, Text(printable(name) or "none"))
     for name, dbfs in _levels(status).items():
         bar = ProgressBar(-FLOOR_DBFS, dbfs - FLOOR_DBFS, width=40, complete_style="green", finished_style="red")
         table.add_row(name, bar, f"{dbfs:3.0f} dBFS")

@@ -28,6 +28,10 @@ def live(
     far_device: Annotated[str | None, Option(metavar="D", help="With --call: a cable with the far end.")] = None,
     send_device: Annotated[str | None, Option(metavar="D", help="With --call: a cable to the call app.")] = None,
     loopback: Annotated[bool, Option("--loopback", help="With --call: take the far end by loopback.")] = False,
+    make_default: Annotated[bool, Option("--make-default", help="With --call: be the default mic meanwhile.")] = False,
+    on_demand: Annotated[
+        bool, Option("--on-demand", help="With --call: open the mic only while an app listens, and wait for devices.")
+    ] = False,
     rate: Annotated[int | None, Option(metavar="HZ", help="Open the devices at this rate, not their own.")] = None,
     filter: FilterName = "subband",
     no_suppress: NoSuppress = False,
@@ -38,8 +42,10 @@ def live(
     """Cancel echo on the mic and loudspeaker: as a trial, or for a call app."""
     if duration is not None and not duration > 0:
         raise EchoCancelError(f"--duration is {duration:g}; it must be above zero")
-    if play if call else far_device or send_device or loopback:
-        raise EchoCancelError("--play is not for --call; --far-device, --send-device and --loopback are only for it")
+    if play and call:
+        raise EchoCancelError("--play is not for --call")
+    if not call and (far_device or send_device or loopback or make_default or on_demand):
+        raise EchoCancelError("--far-device, --send-device, --loopback, --make-default and --on-demand need --call")
     from ..limits import check_rate
     from .display import watch
 
@@ -47,14 +53,15 @@ def live(
     options = canceller_options(filter, no_suppress, denoise, delay_hint_ms, latency_ms)
     with ExitStack() as stack:
         if call:
-            from ..live.call import call_wiring
+            from ..live.call import CallOptions, call_rig
             from ..live.engine import Engine
+            from ..live.ports import APP_MIC
 
             devices = input_device, output_device, far_device, send_device
-            wiring = stack.enter_context(call_wiring(*devices, loopback, rate))
-            engine = Engine(wiring, wiring.far.channels if wiring.far else 1, record, lambda _: None, **options)
-            stack.enter_context(engine.running())
-            tell(f"In the call app, choose {send_device or 'echocancel_Microphone'} as the microphone.")
+            rig = call_rig(CallOptions(*devices, loopback, rate, make_default, on_demand))
+            engine = Engine(rig, record, lambda _: None, math.inf, **options)
+            stack.enter_context(engine.running(waits=on_demand))
+            tell(f"In the call app, choose {rig.devices[APP_MIC]} as the microphone.")
             keep_playing: Callable[[], None] = engine.check
         else:
             options |= {"input_device": input_device, "output_device": output_device, "device_rate": rate}

@@ -1,47 +1,71 @@
 """Wire the canceller between the system's sound and a call app."""
 
-import re
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import ExitStack
+from typing import NamedTuple
 
 from ..errors import EchoCancelError
-from .devices import Device, find_device, list_devices, port
+from .cables import choose_devices
+from .defaults import as_default_mic
+from .devices import Choice, find_device, pinned, port
 from .loopback import loopback_port
-from .ports import Wiring
-
-# Outputs that play wherever the system's default does, and the usual names of real ones.
-AUDIBLE = r"^(default|sysdefault|pulse|pipewire|dmix|system)$|sound mapper|primary sound|speaker|headphone"
-CUT_NAME_LENGTH = 31  # the most of a device's name that Windows' MME keeps
+from .ports import APP_MIC, Rig, Wiring
+from .speaker import PortAudioRig
 
 
-def call_wiring(
-    input_device: str | None = None,
-    output_device: str | None = None,
-    far_device: str | None = None,
-    send_device: str | None = None,
-    loopback: bool = False,
-    rate: int | None = None,
-) -> AbstractContextManager[Wiring]:
-    if sys.platform == "linux" and not (far_device or send_device or loopback):
-        from .virtual_mic import virtual_mic
-
-        return virtual_mic(input_device, output_device, rate)
-    if not send_device or bool(far_device) == loopback:
-        raise EchoCancelError("give --send-device, a virtual cable, and one of --far-device and --loopback")
-    mic, send = find_device(input_device, "input"), find_device(send_device, "output")
-    if _is_audible(send):
-        raise EchoCancelError(f"{send.name} would play the mic aloud; --send-device must be a virtual cable")
-    output = port(send, "output", 2, rate)
-    far = port(find_device(far_device, "input"), "input", 2, rate) if far_device else None
-    if send.name in (mic.name, far and far.name):
-        raise EchoCancelError(f"{send.name} would feed the canceller its own output; sending needs a cable of its own")
-    return nullcontext(Wiring(output, port(mic, "input", 1, rate), far or loopback_port(output_device, output.rate)))
+class CallOptions(NamedTuple):
+    input_device: str | None = None
+    output_device: str | None = None
+    far_device: str | None = None
+    send_device: str | None = None
+    loopback: bool = False
+    rate: int | None = None
+    make_default: bool = False
+    on_demand: bool = False
 
 
-def _is_audible(device: Device) -> bool:
-    """Windows lists the default loudspeaker again for each host API, some of which cut its name short."""
-    defaults = [other.name for other in list_devices() if "output" in other.default_for]
-    is_default = any(
-        device.name == name or (len(name) >= CUT_NAME_LENGTH and device.name.startswith(name)) for name in defaults
+def call_rig(options: CallOptions) -> Rig:
+    if options.far_device and options.loopback:
+        raise EchoCancelError("the far end comes from --far-device or from --loopback, not from both")
+    if sys.platform != "linux" or options.far_device or options.send_device or options.loopback:
+        return CableRig(options)
+    from .linux import server_rig
+
+    return server_rig(
+        options.input_device, options.output_device, options.rate, options.make_default, options.on_demand
     )
-    return is_default or bool(re.search(AUDIBLE, device.name, re.IGNORECASE))
+
+
+class CableRig(PortAudioRig):
+    """The cable stays when the streams close, and gives the app silence."""
+
+    is_call, far_channels = True, 2
+
+    def __init__(self, options: CallOptions) -> None:
+        self._mic: Choice = options.input_device
+        self._send: Choice = options.send_device
+        self._far: Choice = options.far_device
+        self._speaker, self._makes_default, self._default = options.output_device, options.make_default, ExitStack()
+        self._last_mic = ""
+        self._has_loopback = options.loopback or sys.platform != "darwin"
+        if self._speaker and self._speaker.isdecimal():
+            self._speaker = find_device(self._speaker, "output").name
+        super().__init__(not (options.input_device and (options.output_device or options.far_device)), options.rate)
+
+    def _choose(self, output_rate: int | None) -> Wiring:
+        mic, send, far, app_mic = choose_devices(self._mic, self._send, self._far, self._has_loopback, self._last_mic)
+        self._mic, self._send, self._far, self._last_mic = pinned(self._mic, mic), send, far, mic.name
+        output = port(send, "output", 2, output_rate)
+        far_port = port(far, "input", 2, self._given_rate) if far else loopback_port(self._speaker, output.rate)
+        self.devices = {"mic": mic.name, "speaker": far_port.name, APP_MIC: app_mic}
+        return Wiring(output, port(mic, "input", 1, self._given_rate), far_port)
+
+    def wire(self) -> Wiring:
+        wiring = super().wire()
+        if self._makes_default:
+            self._makes_default = False
+            self._default.enter_context(as_default_mic(self.devices[APP_MIC]))
+        return wiring
+
+    def close(self) -> None:
+        self._default.close()

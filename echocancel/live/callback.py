@@ -4,7 +4,8 @@ In: the rings that the input streams fill. Out: the output stream's block, and a
 the far end for the engine's thread.
 
 The output stream sets the pace. It is the loudspeaker, whose samples are then the far end, or in a
-call the virtual mic. The mic comes with it in a duplex stream, or else through a ring.
+call the virtual mic. The mic comes with it in a duplex stream, or else through a ring. Inside PipeWire's graph, the far
+end comes with it too, as further channels.
 """
 
 from typing import NamedTuple
@@ -72,6 +73,12 @@ def new_callback_state(
     return CallbackState(timing, state, mic_ring, far_ring, journal, mic, far, zeros(frames), entries)
 
 
+def reconnected(state: CallbackState, rate: int, mic_rate: int, far_rate: int | None) -> CallbackState:
+    """For new streams, which have clocks of their own. What is queued to play, and the journal, are kept."""
+    new = new_callback_state(state.pipeline, rate, mic_rate, far_rate, state.far.shape[1])
+    return new._replace(journal=state.journal, far_ring=new.far_ring if far_rate else state.far_ring)
+
+
 def hold_mic(state: CallbackState, seconds: float) -> None:
     """Delay the mic by so much, from the end of this window."""
     state.timing[0].wanted_hold_s = seconds
@@ -88,7 +95,11 @@ def run_callback(state: CallbackState, duplex_mic: Floats, output: Floats, now_s
     extra = min(timing.backlog_frames, len(state.out) - frames)
     timing.backlog_frames -= extra
     mic, far, out = state.mic[: frames + extra], state.far[: frames + extra], state.out[: frames + extra]
-    if timing.is_call:
+    if timing.is_call and len(duplex_mic):
+        for i in range(frames):
+            for channel in range(far.shape[1]):
+                far[i, channel] = duplex_mic[i, 1 + channel]
+    elif timing.is_call:
         pull(state.far_ring, timing.far, far, now_s)
     else:
         play(state.far_ring, far, output, len(duplex_mic) > 0 or timing.mic.age_s > STARTUP_S)

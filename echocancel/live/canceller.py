@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack
+from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,10 +15,12 @@ from ..errors import EchoCancelError
 from ..limits import check_rate
 from ..samples import Audio, Floats
 from .callback import JOURNAL_OUT
-from .devices import Choice, speaker_wiring
+from .devices import Choice
 from .engine import TICK_S, Engine, Status
+from .speaker import SpeakerRig
 
 AHEAD_S = 2  # of the queue, kept ready for the callback
+PATIENCE_S = 10  # enough to plug a headset back in
 UNREAD_S = 60  # older cleaned audio is dropped
 TOP_UP_FRAMES = 4096  # moved to the callback's ring in one call, which holds the GIL
 
@@ -26,7 +29,8 @@ class LiveCanceller:
     """Plays what it is given, and gives the mic without it, as mono float32 at `read_rate`. Use it in a `with`.
 
     Devices are a number or part of a name, and run at their own rate unless there is a `device_rate`.
-    `record` is a new folder for a session. The other options are `EchoCanceller`'s. Any thread may call it.
+    `record` is a new folder for a session. A device that goes is waited for, and `patience_s` later that is an error.
+    The other options are `EchoCanceller`'s. Any thread may call it.
     """
 
     def __init__(
@@ -38,13 +42,15 @@ class LiveCanceller:
         device_rate: int | None = None,
         far_channels: int = 1,
         record: str | Path | None = None,
+        patience_s: float = PATIENCE_S,
         **options: Any,
     ) -> None:
         self.read_rate = check_rate(read_rate)
         if far_channels not in (1, 2):
             raise EchoCancelError(f"far_channels is {far_channels}; live it must be 1 or 2")
-        wiring = speaker_wiring(input_device, output_device, device_rate)
-        self.engine = Engine(wiring, far_channels, None if record is None else Path(record), self._serve, **options)
+        _check_patience(patience_s)
+        rig = SpeakerRig(input_device, output_device, device_rate, far_channels)
+        self.engine = Engine(rig, None if record is None else Path(record), self._serve, patience_s, **options)
         self._to_play, self._to_read = AudioQueue(self.engine.rate, far_channels), AudioQueue(self.read_rate, 1)
         self._play_lock, self._read_lock = threading.Lock(), threading.Lock()
         self._streams, self._phase = ExitStack(), "new"
@@ -139,3 +145,8 @@ class LiveCanceller:
             frames := min(self._to_play.frames, AHEAD_S * self.engine.rate - int(ring.ready(queued)), TOP_UP_FRAMES)
         ) > 0:
             ring.compiled()[0](queued, self._to_play.take(frames), 0.0)
+
+
+def _check_patience(patience_s: object) -> None:
+    if not (isinstance(patience_s, Real) and float(patience_s) >= 0):
+        raise EchoCancelError(f"patience_s is {patience_s!r}; it must be a number of seconds, from 0 up")

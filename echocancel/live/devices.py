@@ -1,6 +1,7 @@
 """Sound cards, through PortAudio."""
 
 import atexit
+import gc
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,12 +10,12 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ..errors import EchoCancelError
 from ..limits import check_rate
-from .ports import BLOCK_S, Callback, Port, Wiring
+from .ports import BLOCK_S, Callback, Port
 
 CLOSE_TIMEOUT_S = 2
+WASAPI = "Windows WASAPI"  # Windows' default host API is MME, which adds about 100 ms
 
 Kind: TypeAlias = Literal["input", "output"]
-Choice: TypeAlias = int | str | None  # a number, part of a name, or the default
 
 
 class Device(NamedTuple):
@@ -24,6 +25,9 @@ class Device(NamedTuple):
     rate: int
     channels: dict[Kind, int]
     default_for: list[Kind]
+
+
+Choice: TypeAlias = int | str | Device | None  # a number, part of a name, one that was found before, or the default
 
 
 def _portaudio() -> Any:
@@ -36,6 +40,8 @@ def _portaudio() -> Any:
 
 def list_devices() -> list[Device]:
     sd, kinds = _portaudio(), ("input", "output")
+    wasapi = [host for host in sd.query_hostapis() if host["name"] == WASAPI and host["devices"]]
+    defaults = {kind: wasapi[0][f"default_{kind}_device"] if wasapi else sd.default.device[kind] for kind in kinds}
     return [
         Device(
             number,
@@ -43,18 +49,21 @@ def list_devices() -> list[Device]:
             sd.query_hostapis(info["hostapi"])["name"],
             round(info["default_samplerate"]),
             {"input": info["max_input_channels"], "output": info["max_output_channels"]},
-            [kind for kind in kinds if sd.default.device[kind] == number],  # type: ignore[misc]
+            [kind for kind in kinds if defaults[kind] == number],  # type: ignore[misc]
         )
         for number, info in enumerate(sd.query_devices())
     ]
 
 
 def find_device(choice: Choice, kind: Kind) -> Device:
-    """Windows lists each device once for each host API; then the default device's API is meant."""
+    """Windows lists each device once for each host API; then WASAPI's is meant."""
     devices, wanted = [device for device in list_devices() if device.channels[kind]], str(choice).casefold()
     defaults = [device for device in devices if kind in device.default_for]
     if choice is None:
         found = defaults
+    elif isinstance(choice, Device):
+        found = [device for device in devices if (device.name, device.host) == (choice.name, choice.host)][:1]
+        choice = choice.name
     elif wanted.isdecimal():
         found = [device for device in devices if str(device.number) == wanted]
     else:
@@ -70,24 +79,34 @@ def find_device(choice: Choice, kind: Kind) -> Device:
     return found[0]
 
 
+def pinned(choice: Choice, found: Device) -> Choice:
+    """What to look for the next time. Numbers change as devices come and go."""
+    return None if choice is None else found
+
+
+def rescan() -> None:
+    """PortAudio lists the devices only as it starts. Starting again closes every stream, so not while any is open."""
+    sd = _portaudio()
+    gc.unfreeze()  # frozen objects are not listed
+    streams = [thing for thing in gc.get_objects() if issubclass(type(thing), sd.RawInputStream | sd.RawOutputStream)]
+    gc.freeze()
+    if all(stream.closed for stream in streams):
+        sd._terminate()
+        sd._initialize()
+
+
 def port(device: Device, kind: Kind | Literal["duplex"], channels: int, rate: int | None) -> Port:
     rate = check_rate(device.rate if rate is None else rate, f"the sample rate of {device.name}")
     channels = min(channels, device.channels["input" if kind == "input" else "output"])
     return Port(device.name, rate, channels, partial(_stream, device, kind, channels, rate))
 
 
-def speaker_wiring(input_device: Choice, output_device: Choice, rate: int | None) -> Wiring:
-    """One device is one duplex stream, except through ALSA, whose input never catches up after a stall."""
-    mic, speaker = find_device(input_device, "input"), find_device(output_device, "output")
-    if mic == speaker and mic.host != "ALSA":
-        return Wiring(port(speaker, "duplex", 2, rate), None)
-    return Wiring(port(speaker, "output", 2, rate), port(mic, "input", 1, rate))
-
-
 @contextmanager
 def _stream(device: Device, kind: str, channels: int, rate: int, callback: Callback) -> Iterator[None]:
     sd = _portaudio()
     settings = {"device": device.number, "samplerate": rate, "blocksize": round(BLOCK_S * rate), "latency": "low"}
+    if device.host == WASAPI:  # which otherwise takes only the device's own rate and channels
+        settings["extra_settings"] = sd.WasapiSettings(auto_convert=True)
 
     def one_way(block: Any, _frames: int, _times: Any, flags: Any) -> None:
         callback(block, bool(flags))

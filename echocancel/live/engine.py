@@ -15,18 +15,26 @@ import numpy as np
 from ..canceller import EchoCanceller, Stats
 from ..compiled.jit import entry_point
 from ..dsp import ring
-from ..errors import EchoCancelError
 from ..io.output import check_folder
 from ..samples import Floats, decibels
-from .callback import JOURNAL_FAR, JOURNAL_MIC, JOURNAL_OUT, count_dropouts, hold_mic, new_callback_state, run_callback
+from .callback import (
+    JOURNAL_FAR,
+    JOURNAL_MIC,
+    JOURNAL_OUT,
+    count_dropouts,
+    hold_mic,
+    new_callback_state,
+    reconnected,
+    run_callback,
+)
+from .keeper import Keeper, Streams
 from .lead_detector import LeadDetector
 from .load import check_load
-from .ports import Callback, Port, Wiring
+from .ports import Callback, Rig, Wiring
 from .recorder import Recorder
 
 TICK_S = 0.005  # between two rounds of the engine's thread
-STOPPED_S = 3  # with no callback, after which a stream has stopped
-STOPPED_TICKS = round(STOPPED_S / TICK_S)  # counted in ticks, so that a suspended process does not blame its devices
+IDLE_TICK_S = 0.1  # the same while no streams are open
 MUTED_S = 3  # of exact zeros from the start, after which the user is warned
 IGNORE_XRUNS_S = 0.5  # streams report some as they start
 SWITCH_INTERVAL_S = 0.0005  # the longest that a callback waits for the GIL
@@ -49,65 +57,74 @@ class Status(NamedTuple):
     near_talks: bool
     load: float  # the share of the time that the callback takes
     dropouts: int
+    devices: dict[str, str]  # by role
+    trouble: str | None  # why no sound is passing
 
 
 class Engine:
-    """`on_entries` gets the journal (mic, out, far) as it grows, on the engine's own thread."""
+    """`on_entries` gets the journal (mic, out, far) as it grows, on the engine's own thread.
+
+    Streams that stop are opened again, and only after `patience_s` without them does the engine fail.
+    """
 
     def __init__(
-        self,
-        wiring: Wiring,
-        far_channels: int,
-        record: Path | None,
-        on_entries: Callable[[Floats], None],
-        **options: Any,
+        self, rig: Rig, record: Path | None, on_entries: Callable[[Floats], None], patience_s: float, **options: Any
     ) -> None:
         if record:
             check_folder(record)
-        self.rate, self._wiring, self._record, self._on_entries = wiring.output.rate, wiring, record, on_entries
-        self.canceller, self._options = EchoCanceller(self.rate, far_channels=far_channels, **options), options
+        self.rate, self._rig, self._record, self._on_entries = rig.rate, rig, record, on_entries
+        self.canceller, self._options = EchoCanceller(self.rate, far_channels=rig.far_channels, **options), options
         check_load(self.canceller)
-        mic_rate, far_rate = (wiring.mic or wiring.output).rate, wiring.far and wiring.far.rate
-        self.state = new_callback_state(self.canceller.state, self.rate, mic_rate, far_rate, far_channels)
+        self.state = new_callback_state(self.canceller.state, self.rate, self.rate, None, rig.far_channels)
         self._callback_kernel = entry_point(run_callback, self.state, self.state.far, self.state.far, 0.0)
         self._put, _ = ring.compiled()
-        self._lead_detector = LeadDetector(self.rate, far_channels) if wiring.far else None
+        self._lead_detector: LeadDetector | None = None
         self.recorder: Recorder | None = None
-        self._failure: EchoCancelError | None = None
-        self._silent_ticks: dict[str, int] = {}
-        self._powers, self._frames, self._xruns, self._load, self._mic_has_sounded = np.zeros(3), 0, 0, 0.0, False
+        self._keeper = Keeper(rig, self._connect, patience_s)
+        self._powers, self._frames, self._dropouts, self._load, self._mic_has_sounded = np.zeros(3), 0, 0, 0.0, False
+        self._connected_frames = 0
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        wiring, stop = self._wiring, threading.Event()
+    def running(self, waits: bool = False) -> Iterator[None]:
+        """Unless it `waits`, a device that is missing at the start is an error."""
+        stop = threading.Event()
         with ExitStack() as stack:
             stack.enter_context(_low_latency_interpreter())
             stack.callback(self._finish)
-            thread = threading.Thread(target=self._supervise, args=(stop,), name="echocancel", daemon=True)
-            for port, target in (wiring.mic, self.state.mic_ring), (wiring.far, self.state.far_ring):
-                if port:
-                    stack.enter_context(port.open(self._guarded(port, self._ring_writer(target))))
-            stack.enter_context(wiring.output.open(self._guarded(wiring.output, self._run_callback, is_output=True)))
+            stack.enter_context(self._keeper.keeping(waits))
             if self._record:  # only now, so that a device that does not open leaves no folder
                 shape = self.rate, self.canceller.far_channels, self.canceller.latency
                 self.recorder = Recorder(self._record, *shape, self._options)
-            thread.start()
+            (thread := threading.Thread(target=self._supervise, args=(stop,), name="echocancel", daemon=True)).start()
             stack.callback(thread.join)
             stack.callback(stop.set)
             yield
 
     def check(self) -> None:
-        """Raise whatever has stopped the streams."""
-        if self._failure:
-            raise self._failure
+        """Raise whatever has stopped the streams for good."""
+        if self._keeper.failure:
+            raise self._keeper.failure
 
     @property
     def status(self) -> Status:
-        mic_dbfs, out_dbfs, far_dbfs = map(float, decibels(self._powers))
-        talks = far_dbfs > FAR_TALKS_DBFS, self.canceller.near_talks
-        dropouts = self._xruns + count_dropouts(self.state)
-        levels = self._frames / self.rate, mic_dbfs, far_dbfs, out_dbfs
-        return Status(*levels, self.canceller.stats, *talks, self._load, dropouts)
+        seconds, dropouts = self._frames / self.rate, self._dropouts + count_dropouts(self.state)
+        if trouble := self._keeper.trouble:
+            levels_dbfs, stats, talks = decibels(np.zeros(3)), Stats(None, 0.0, None, False), (False, False)
+        else:
+            levels_dbfs, stats = decibels(self._powers[[JOURNAL_MIC, JOURNAL_FAR, JOURNAL_OUT]]), self.canceller.stats
+            talks = bool(levels_dbfs[1] > FAR_TALKS_DBFS), self.canceller.near_talks
+        mic_dbfs, far_dbfs, out_dbfs = map(float, levels_dbfs)
+        devices = dict(self._rig.devices)
+        return Status(seconds, mic_dbfs, far_dbfs, out_dbfs, stats, *talks, self._load, dropouts, devices, trouble)
+
+    def _connect(self, wiring: Wiring) -> Streams:
+        mic_rate, far_rate = (wiring.mic or wiring.output).rate, (wiring.far or wiring.output).rate
+        self._dropouts, self._connected_frames = self._dropouts + count_dropouts(self.state), self._frames
+        self.state = reconnected(self.state, self.rate, mic_rate, far_rate if self._rig.is_call else None)
+        self._lead_detector = wiring.far and LeadDetector(self.rate, self._rig.far_channels)
+        inputs = (wiring.mic, self.state.mic_ring), (wiring.far, self.state.far_ring)
+        streams = [(port, self._guarded(self._ring_writer(target))) for port, target in inputs if port]
+        return [*streams, (wiring.output, self._guarded(self._run_callback, is_output=True))]
 
     def _run_callback(self, block: Floats, duplex_mic: Floats) -> None:
         start_s = perf_counter()
@@ -115,42 +132,34 @@ class Engine:
         self._load += LOAD_RATE * ((perf_counter() - start_s) * self.rate / len(block) - self._load)
 
     def _ring_writer(self, target: ring.Ring) -> Callable[[Floats, Floats], None]:
-        return lambda block, _: self._put(target, block, perf_counter())
+        def write(block: Floats, _: Floats) -> None:
+            has_enough = block.shape[1] >= len(target.samples)  # a mono device may take a stereo one's place
+            self._put(target, block if has_enough else block.repeat(len(target.samples), axis=1), perf_counter())
 
-    def _guarded(self, port: Port, work: Callable[[Floats, Floats], None], is_output: bool = False) -> Callback:
+        return write
+
+    def _guarded(self, work: Callable[[Floats, Floats], None], is_output: bool = False) -> Callback:
         """An exception in a callback would otherwise end the stream without a word."""
-        key = f"{'the output to' if is_output else 'the input from'} {port.name}"
-        self._silent_ticks[key] = 0
 
         def callback(block: Floats, has_xrun: bool, duplex_mic: Floats = NO_DUPLEX_MIC, /) -> None:
-            self._silent_ticks[key] = 0
-            self._xruns += has_xrun and self._frames > IGNORE_XRUNS_S * self.rate
+            self._dropouts += has_xrun and self._frames > self._connected_frames + IGNORE_XRUNS_S * self.rate
             try:
-                if not self._failure:
+                if not self._keeper.failure:
                     return work(block, duplex_mic)
             except Exception as error:
-                self._fail(f"the audio callback failed: {error!r}", error)
+                self._keeper.fail(f"the audio callback failed: {error!r}", error)
             if is_output:
                 block.fill(0)
             return None
 
         return callback
 
-    def _fail(self, message: str, cause: Exception | None = None) -> None:
-        if not self._failure:
-            self._failure = EchoCancelError(message)
-            self._failure.__cause__ = cause
-
     def _supervise(self, stop: threading.Event) -> None:
         try:
-            while not (stop.wait(TICK_S) or self._failure):
+            while not (stop.wait(IDLE_TICK_S if self._keeper.trouble else TICK_S) or self._keeper.failure):
                 self._drain()
-                for key in self._silent_ticks:
-                    self._silent_ticks[key] += 1
-                    if self._silent_ticks[key] > STOPPED_TICKS:
-                        self._fail(f"{key} has stopped; the device may have been unplugged or removed")
         except Exception as error:
-            self._fail(f"live cancelling failed: {error!r}", error)
+            self._keeper.fail(f"live cancelling failed: {error!r}", error)
 
     def _drain(self) -> None:
         if ring.ready(self.state.journal) <= 0:
@@ -158,9 +167,9 @@ class Engine:
         entries = ring.drain(self.state.journal)
         if self.recorder:
             self.recorder.add(entries)
-        if self._lead_detector:
-            self._lead_detector.update(entries[:, JOURNAL_MIC], entries[:, JOURNAL_FAR:])
-            hold_mic(self.state, self._lead_detector.hold_s)
+        if detector := self._lead_detector:
+            detector.update(entries[:, JOURNAL_MIC], entries[:, JOURNAL_FAR:])
+            hold_mic(self.state, detector.hold_s)
         self._meter(entries)
         self._on_entries(entries)
 

@@ -1,13 +1,16 @@
 """`live --call` on real servers, with paplay and parec as the call app."""
 
+import json
 import signal
+import subprocess
+import sys
 import time
 
 import numpy as np
 import pytest
 import soundfile as sf
 from helpers import make_call, ratio_db
-from rooms import ROOT, await_second, room, until
+from rooms import ROOT, await_second, lacks, room, until
 
 RAW = "--raw", "--format=float32le", "--channels=1", "--rate=16000", "--latency-msec=20"
 
@@ -57,34 +60,98 @@ def test_the_virtual_mic_goes_on_sigterm_and_after_a_crash(server):
     crashed.wait()
     call = server.start(*server.live("--call"))
     await_second(call, 1)
-    assert len(ours(server)) == 2
+    assert sources(server).count("echocancel_mic") == 1
     call.terminate()
     call.wait()
     assert ours(server) == []
 
 
-def test_the_mic_never_reaches_the_speaker_when_the_virtual_mic_vanishes(server, tmp_path):
+def sources(server):
+    return server.output("pactl", "list", "short", "sources")
+
+
+def hears_a_voice(server, source, file):
+    """Within the next few seconds."""
+    recorder = listen(server, source, file)
+    until(lambda: np.count_nonzero(np.fromfile(file, np.float32)) > 1600)
+    recorder.kill()
+    return True
+
+
+def test_a_virtual_mic_that_vanishes_comes_back_and_never_reaches_the_speaker(server, tmp_path):
     call = server.start(*server.live("--call"))
     await_second(call, 1)
     server.start("paplay", "-d", "air", ROOT / "assets/speech/near.flac")
-    recorder = listen(server, "speaker.monitor", tmp_path / "speaker")
+    recorder, before = listen(server, "speaker.monitor", tmp_path / "speaker"), sources(server)
     server.output("pactl", "unload-module", next(line for line in ours(server) if "null-sink" in line).split()[0])
-    assert call.wait(30) == 1
+    until(lambda: "echocancel_mic" in sources(server) != before)
+    assert hears_a_voice(server, "echocancel_mic", tmp_path / "app")
+    until(lambda: len(np.fromfile(tmp_path / "speaker", np.float32)) > 16000)
     recorder.terminate()
-    played = np.fromfile(tmp_path / "speaker", np.float32)
-    assert len(played) > 16000
-    assert not played.any()
-    assert "has stopped" in call.stderr.read()
-    assert ours(server) == []
+    assert not np.fromfile(tmp_path / "speaker", np.float32).any()
 
 
-def test_the_far_end_follows_the_default_speaker(server):
+@pytest.fixture(scope="module")
+def italian(tmp_path_factory):
+    """A locale in which pactl translates what it prints. It needs Debian's `locales`."""
+    folder = tmp_path_factory.mktemp("locales")
+    if subprocess.run(["localedef", "-i", "it_IT", "-f", "UTF-8", folder / "it_IT.UTF-8"]).returncode:
+        lacks("locales")
+    return {"LOCPATH": str(folder), "LC_ALL": "it_IT.UTF-8"}
+
+
+def test_what_plays_on_another_speaker_is_heard_in_any_language(server, italian):
+    server.environment |= italian
     call = server.start(*server.live("--call"))
     await_second(call, 1)
-    server.output("pactl", "load-module", "module-null-sink", "sink_name=headset", "norewinds=1")
-    server.output("pactl", "set-default-sink", "headset")
-    server.start("paplay", "-d", "headset", ROOT / "assets/speech/far.flac")
+    server.output("pactl", "load-module", "module-null-sink", "sink_name=television", "norewinds=1")
+    server.start("paplay", "-d", "television", ROOT / "assets/speech/far.flac")
     until(lambda: "talking far end" in await_second(call, 0))
+    call.terminate()
+    assert "television" in call.stderr.read()
+
+
+def test_a_service_is_the_default_and_opens_the_mic_only_for_an_app(server, tmp_path):
+    def mic_is_open():
+        mic = next(line.split()[0] for line in sources(server).splitlines() if "\tmic\t" in line)
+        streams = [line.split()[1] for line in server.output("pactl", "list", "short", "source-outputs").splitlines()]
+        return mic in streams or "echocancel:mic" in server.run("pw-link", "--links")[0].stdout
+
+    call = server.start(*server.live("--call", "--on-demand", "--make-default"))
+    until(lambda: "no app is listening" in call.stderr.readline(), 100)
+    assert server.output("pactl", "get-default-source").strip() == "echocancel_mic"
+    assert not mic_is_open()
+    server.start("paplay", "-d", "air", ROOT / "assets/speech/near.flac")
+    app = listen(server, "@DEFAULT_SOURCE@", tmp_path / "app")
+    until(lambda: np.fromfile(tmp_path / "app", np.float32).any())
+    assert mic_is_open()
+    app.kill()
+    until(lambda: not mic_is_open())
+    call.terminate()
+    call.wait()
+    until(lambda: server.output("pactl", "get-default-source").strip() == "mic")
+
+
+def test_it_stays_up_through_every_kind_of_event():
+    with room("pipewire") as server:
+        events = sys.executable, ROOT / "benchmarks/events.py", "--events", 5, "--minutes", 0.02
+        result = json.loads(server.output(*events))
+    assert result["stayed up"]
+    assert not result["mic was played"]
+    assert len(result["voice back, s"]) == 5
+
+
+def test_a_mic_that_is_replugged_on_pulseaudio_is_heard_again(tmp_path):
+    with room("pulse") as server:
+        call = server.start(*server.live("--call"))
+        await_second(call, 1)
+        (mic,) = (line for line in server.output("pactl", "list", "short", "modules").splitlines() if "=mic " in line)
+        server.output("pactl", "unload-module", mic.split()[0])
+        until(lambda: "there is no mic" in call.stderr.readline())
+        assert "echocancel_mic" in sources(server)
+        server.output("pactl", "load-module", "module-remap-source", "source_name=headset", "master=air.monitor")
+        server.start("paplay", "-d", "air", ROOT / "assets/speech/near.flac")
+        assert hears_a_voice(server, "echocancel_mic", tmp_path / "app")
 
 
 def test_cables_and_loopback_by_name(tmp_path):

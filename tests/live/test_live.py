@@ -35,7 +35,7 @@ def compile_callback(rate, filter):
 
 
 def one_line(done, status):
-    (line,) = (line for line in done.stderr.splitlines() if "is compiling" not in line)
+    (line,) = (line for line in done.stderr.splitlines() if "is compiling" not in line and not line.startswith("using"))
     assert status == 1
     return line
 

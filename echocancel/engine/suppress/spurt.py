@@ -17,6 +17,7 @@ GAP_SHARE = 0.3  # of a gap's length, which is taken off that time again
 END_S = 0.25  # of no voice, which bridges the gaps between words
 FITTING_OVERESTIMATE = 0.25  # either way
 FITTING_SHARE, NO_SHARE = 0.01, 0.003  # of the mic's power, in the echo estimate
+CLEAR_SHARE, FAINT_STEP = 0.1, 0.15  # a sound further under the mic may be distortion, and counts for this at least
 ECHO_SCORE, ECHO_S = 0.9, 0.1  # a match that shows a moved echo, and how long the suppressor then needs to catch up
 
 START_HOPS, END_HOPS, ECHO_HOPS = (round(seconds * HOPS_PER_S) for seconds in (START_S, END_S, ECHO_S))
@@ -36,6 +37,7 @@ def follow_spurt(spurt: Spurt, is_voice: bool, removes_echo: bool, monitor: Filt
     has_moved = removes_echo and delay.short_score > ECHO_SCORE and (misfits or share < NO_SHARE)
     spurt.echo_hops = ECHO_HOPS if has_moved else max(spurt.echo_hops - 1, 0)
     step = DOUBTFUL_SHARE if removes_echo and (misfits or share < FITTING_SHARE) else 1
+    step = min(step, max(monitor.error_power / (CLEAR_SHARE * monitor.mic_power), FAINT_STEP))
     voice_hops = min(max(spurt.voice_hops + step * (1 if is_voice else -GAP_SHARE), 0), START_HOPS)
     spurt.voice_hops = 0 if spurt.echo_hops else voice_hops
     if is_voice and (spurt.hops_left or spurt.voice_hops == START_HOPS):

@@ -1,4 +1,4 @@
-"""Streams on a PulseAudio or PipeWire server that stay on the device they were opened on.
+"""Streams on a PulseAudio server that stay on the device they were opened on.
 
 When a device vanishes the server moves its streams to the default one, which would play the mic
 through the loudspeaker. Only libpulse's DONT_MOVE flag prevents that, and PortAudio cannot set it.
@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import EchoCancelError
-from .ports import BLOCK_S, Callback, Port
+from ...errors import EchoCancelError
+from ..ports import BLOCK_S, Callback, Port
 
 FLOAT32LE, CONTEXT_READY, STREAM_READY = 5, 4, 2  # later states than the two ready ones are failures
 NO_AUTOSPAWN, DONT_MOVE, ADJUST_LATENCY = 0x1, 0x200, 0x2000
