@@ -163,6 +163,10 @@ class EchoCanceller:
             self._queued.review(self.stats.echo_found)
         return from_floats(out, mic.dtype)
 
+    def process_in_place(self, mic: Floats, far: Floats) -> None:
+        """For the live callback, with no checks: contiguous float32, a mono mic, and `far` as [frame, channel]."""
+        self._process(self._pipelines[0], mic, far, mic)
+
     @property
     def stats(self) -> Stats:
         """What is known now, of the first mic channel that has an echo."""

@@ -52,8 +52,8 @@ def choose_devices(mic: Choice, send: Choice, far: Choice, has_loopback: bool, l
     if far_device is None and not has_loopback:
         far_device = _free_cable("input", named_send)
     send_device = named_send or _free_cable("output", far_device)
-    mic_device = _real_mic([send_device, far_device], last_mic) if mic is None else find_device(mic, "input")
     _check_send(send_device)
+    mic_device = _real_mic([send_device, far_device], last_mic) if mic is None else find_device(mic, "input")
     for device in filter(None, (mic_device, far_device)):
         if _is_same(_resolved(device), send_device):
             raise EchoCancelError(f"{device.name} would feed the canceller its own output; sending needs its own cable")

@@ -1,4 +1,4 @@
-"""All that the audio callback does, as one kernel.
+"""All that the audio callback does.
 
 In: the rings that the input streams fill. Out: the output stream's block, and a journal of the mic, the cleaned mic and
 the far end for the engine's thread.
@@ -8,13 +8,13 @@ call the virtual mic. The mic comes with it in a duplex stream, or else through 
 end comes with it too, as further channels.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
-from ..compiled.jit import kernel
+from ..canceller import EchoCanceller
+from ..compiled.jit import entry_point, kernel
 from ..compiled.records import Record, Records, new_records, zeros
 from ..dsp.ring import Ring, new_ring, put, take
-from ..engine import pipeline
-from ..engine.pipeline import Pipeline
 from ..samples import Floats
 from .drift_resampler import (
     STARTUP_S,
@@ -48,7 +48,6 @@ class Timing(Record):
 
 class CallbackState(NamedTuple):
     timing: Records[Timing]
-    pipeline: Pipeline
     mic_ring: Ring
     far_ring: Ring  # in a call, what the system plays; otherwise, what is queued to play
     journal: Ring
@@ -59,9 +58,10 @@ class CallbackState(NamedTuple):
     entries: Floats
 
 
-def new_callback_state(
-    state: Pipeline, rate: int, mic_rate: int, far_rate: int | None, far_channels: int
-) -> CallbackState:
+Step: TypeAlias = Callable[[CallbackState, Floats, Floats, float], None]
+
+
+def new_callback_state(rate: int, mic_rate: int, far_rate: int | None, far_channels: int) -> CallbackState:
     """Only a call has a `far_rate`."""
     timing, frames = new_records(Timing), round(MAX_CALLBACK_S * rate)
     timing[0].is_call, timing[0].rate = bool(far_rate), rate
@@ -70,12 +70,12 @@ def new_callback_state(
     far_ring = new_ring(RING_S, far_channels, far_rate or rate, far_rate and rate)
     journal = new_ring(RING_S, JOURNAL_FAR + far_channels, rate)
     mic, far, entries = (zeros((frames, channels)) for channels in (1, far_channels, JOURNAL_FAR + far_channels))
-    return CallbackState(timing, state, mic_ring, far_ring, journal, mic, far, zeros(frames), entries)
+    return CallbackState(timing, mic_ring, far_ring, journal, mic, far, zeros(frames), entries)
 
 
 def reconnected(state: CallbackState, rate: int, mic_rate: int, far_rate: int | None) -> CallbackState:
     """For new streams, which have clocks of their own. What is queued to play, and the journal, are kept."""
-    new = new_callback_state(state.pipeline, rate, mic_rate, far_rate, state.far.shape[1])
+    new = new_callback_state(rate, mic_rate, far_rate, state.far.shape[1])
     return new._replace(journal=state.journal, far_ring=new.far_ring if far_rate else state.far_ring)
 
 
@@ -88,13 +88,29 @@ def count_dropouts(state: CallbackState) -> int:
     return int(state.timing[0].mic.dropouts + state.timing[0].far.dropouts)
 
 
+def compiled_callback(canceller: EchoCanceller, example: CallbackState) -> Step:
+    """The canceller is called between two small kernels, so that one compiled engine serves files and devices alike."""
+    gather_inputs = entry_point(gather, example, example.far, example.far, 0.0)
+    deliver_output = entry_point(deliver, example, example.far, 0, 0.0)
+
+    def step(state: CallbackState, duplex_mic: Floats, output: Floats, now_s: float) -> None:
+        frames = gather_inputs(state, duplex_mic, output, now_s)
+        canceller.process_in_place(state.out[:frames], state.far[:frames])
+        deliver_output(state, output, frames, now_s)
+
+    return step
+
+
 @kernel
-def run_callback(state: CallbackState, duplex_mic: Floats, output: Floats, now_s: float) -> None:
-    """`duplex_mic` is empty unless the stream is duplex. After a stall, the backlog is cleaned too, but not sent."""
+def gather(state: CallbackState, duplex_mic: Floats, output: Floats, now_s: float) -> int:
+    """Put the mic in `out` and the far end in `far`, and return their length, which includes some of any backlog.
+
+    `duplex_mic` is empty unless the stream is duplex.
+    """
     timing, frames = state.timing[0], len(output)
     extra = min(timing.backlog_frames, len(state.out) - frames)
     timing.backlog_frames -= extra
-    mic, far, out = state.mic[: frames + extra], state.far[: frames + extra], state.out[: frames + extra]
+    mic, far = state.mic[: frames + extra], state.far[: frames + extra]
     if timing.is_call and len(duplex_mic):
         for i in range(frames):
             for channel in range(far.shape[1]):
@@ -107,10 +123,22 @@ def run_callback(state: CallbackState, duplex_mic: Floats, output: Floats, now_s
         mic = duplex_mic
     else:
         pull(state.mic_ring, timing.mic, mic, now_s)
-    clean(state, mic, far, out, now_s)
-    if timing.is_call:
-        send(out, output)
-    advance_window(timing, frames, state.mic_ring, state.far_ring)
+    for i in range(len(far)):
+        state.out[i] = state.entries[i, JOURNAL_MIC] = mic[i, 0]
+        for channel in range(far.shape[1]):
+            state.entries[i, JOURNAL_FAR + channel] = far[i, channel]
+    return len(far)
+
+
+@kernel
+def deliver(state: CallbackState, output: Floats, frames: int, now_s: float) -> None:
+    """So many frames have been cleaned. Those of a backlog go in the journal, but are not sent."""
+    for i in range(frames):
+        state.entries[i, JOURNAL_OUT] = state.out[i]
+    put(state.journal, state.entries[:frames], now_s)
+    if state.timing[0].is_call:
+        send(state.out[:frames], output)
+    advance_window(state.timing[0], len(output), state.mic_ring, state.far_ring)
 
 
 @kernel
@@ -125,20 +153,6 @@ def play(queued: Ring, far: Floats, output: Floats, mic_is_ready: bool) -> None:
     for i in range(len(output)):
         for channel in range(output.shape[1]):
             output[i, channel] = min(max(far[extra + i, min(channel, far.shape[1] - 1)], -1), 1)
-
-
-@kernel
-def clean(state: CallbackState, mic: Floats, far: Floats, out: Floats, now_s: float) -> None:
-    """Run the pipeline, and write what went in and came out to the journal."""
-    entries = state.entries[: len(out)]
-    for i in range(len(out)):
-        out[i] = entries[i, JOURNAL_MIC] = mic[i, 0]
-        for channel in range(far.shape[1]):
-            entries[i, JOURNAL_FAR + channel] = far[i, channel]
-    pipeline.process(state.pipeline, out, far, out)
-    for i in range(len(out)):
-        entries[i, JOURNAL_OUT] = out[i]
-    put(state.journal, entries, now_s)
 
 
 @kernel

@@ -87,6 +87,8 @@ def pinned(choice: Choice, found: Device) -> Choice:
 def rescan() -> None:
     """PortAudio lists the devices only as it starts. Starting again closes every stream, so not while any is open."""
     sd = _portaudio()
+    if any("JACK" in host["name"] for host in sd.query_hostapis()):  # it aborts the program if that server has died
+        return
     gc.unfreeze()  # frozen objects are not listed
     streams = [thing for thing in gc.get_objects() if issubclass(type(thing), sd.RawInputStream | sd.RawOutputStream)]
     gc.freeze()

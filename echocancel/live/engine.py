@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..canceller import EchoCanceller, Stats
-from ..compiled.jit import entry_point
 from ..dsp import ring
 from ..io.output import check_folder
 from ..samples import Floats, decibels
@@ -21,11 +20,11 @@ from .callback import (
     JOURNAL_FAR,
     JOURNAL_MIC,
     JOURNAL_OUT,
+    compiled_callback,
     count_dropouts,
     hold_mic,
     new_callback_state,
     reconnected,
-    run_callback,
 )
 from .keeper import Keeper, Streams
 from .lead_detector import LeadDetector
@@ -75,8 +74,8 @@ class Engine:
         self.rate, self._rig, self._record, self._on_entries = rig.rate, rig, record, on_entries
         self.canceller, self._options = EchoCanceller(self.rate, far_channels=rig.far_channels, **options), options
         check_load(self.canceller)
-        self.state = new_callback_state(self.canceller.state, self.rate, self.rate, None, rig.far_channels)
-        self._callback_kernel = entry_point(run_callback, self.state, self.state.far, self.state.far, 0.0)
+        self.state = new_callback_state(self.rate, self.rate, None, rig.far_channels)
+        self._step = compiled_callback(self.canceller, self.state)
         self._put, _ = ring.compiled()
         self._lead_detector: LeadDetector | None = None
         self.recorder: Recorder | None = None
@@ -128,7 +127,7 @@ class Engine:
 
     def _run_callback(self, block: Floats, duplex_mic: Floats) -> None:
         start_s = perf_counter()
-        self._callback_kernel(self.state, duplex_mic, block, start_s)
+        self._step(self.state, duplex_mic, block, start_s)
         self._load += LOAD_RATE * ((perf_counter() - start_s) * self.rate / len(block) - self._load)
 
     def _ring_writer(self, target: ring.Ring) -> Callable[[Floats, Floats], None]:

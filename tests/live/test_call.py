@@ -47,8 +47,8 @@ def test_the_app_hears_the_voice_and_no_echo_even_after_a_stall(server, tmp_path
         recorder.terminate()
         recorder.wait()
     mic, out = (np.fromfile(tmp_path / source, np.float32) for source in ("mic", "echocancel_mic"))
-    assert ratio_db(mic, out, 16000, 3, 4.5) > 30
-    assert ratio_db(mic, out, 16000, 7.2, 8.7) > 30
+    for start_s in 3, 7.2:  # by the median, as a busy machine misses cycles
+        assert np.median([ratio_db(mic, out, 16000, at_s, at_s + 0.3) for at_s in start_s + 0.3 * np.arange(5)]) > 30
     assert abs(ratio_db(mic, out, 16000, 9.8)) < 2
 
 

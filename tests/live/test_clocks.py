@@ -13,11 +13,10 @@ from hypothesis import strategies as st
 from rooms import ROOT
 
 from echocancel import EchoCancelError, EchoCanceller
-from echocancel.compiled.jit import entry_point
 from echocancel.dsp import ring
 from echocancel.dsp.audio_queue import AudioQueue
 from echocancel.io.audiofile import append_audio, start_audio
-from echocancel.live.callback import JOURNAL_FAR, JOURNAL_MIC, hold_mic, new_callback_state, run_callback
+from echocancel.live.callback import JOURNAL_FAR, JOURNAL_MIC, compiled_callback, hold_mic, new_callback_state
 from echocancel.live.engine import NO_DUPLEX_MIC
 from echocancel.live.lead_detector import LeadDetector
 from echocancel.samples import columns
@@ -28,8 +27,8 @@ RATE, BLOCK = 16000, 160
 def run_call(mic, far, mic_ppm=0, far_ppm=0, stall_s=(0, 0), burst_blocks=1):
     """Three streams on three clocks, with jitter. Returns what was sent, and the state."""
     canceller, detector = EchoCanceller(RATE, far_channels=far.ndim), LeadDetector(RATE, far.ndim)
-    state = new_callback_state(canceller.state, RATE, RATE, RATE, far.ndim)
-    step, (put, _) = entry_point(run_callback, state, state.far, state.far, 0.0), ring.compiled()
+    state = new_callback_state(RATE, RATE, RATE, far.ndim)
+    step, (put, _) = compiled_callback(canceller, state), ring.compiled()
     random, events, sent = np.random.default_rng(0), [], []
     for stream_number, ppm in enumerate((mic_ppm, far_ppm, 0)):
         numbers = np.arange(len(mic) // BLOCK - 30)

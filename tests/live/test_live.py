@@ -12,9 +12,7 @@ from helpers import make_call, ratio_db, stream
 from rooms import ROOT, await_second, room, until
 
 from echocancel import EchoCanceller
-from echocancel.compiled.jit import entry_point
 from echocancel.io.session import open_session
-from echocancel.live.callback import new_callback_state, run_callback
 
 
 @pytest.fixture(scope="module")
@@ -26,12 +24,6 @@ def jack():
 def recorded(folder):
     tracks = open_session(folder).tracks
     return [tracks[name].read()[:, 0] for name in ("mic", "far", "out")]
-
-
-def compile_callback(rate, filter):
-    """Into the cache. This process has compiled the kernels already, so it is much quicker than the command."""
-    state = new_callback_state(EchoCanceller(rate, filter).state, rate, rate, None, 1)
-    entry_point(run_callback, state, state.far, state.far, 0.0)
 
 
 def one_line(done, status):
@@ -51,7 +43,7 @@ def one_line(done, status):
     ],
 )
 def test_live_cancels_and_records_what_the_canceller_gives(tmp_path, rate, filter, least_db):
-    compile_callback(rate, filter)
+    EchoCanceller(rate, filter)  # this process has translated most kernels already, so it compiles sooner
     with room("jack", RATE=rate) as jack:
         lines = jack.output(*jack.live("--duration", 4.5, "--record", tmp_path, "--filter", filter))
     mic, far, out = recorded(tmp_path)

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import EchoCancelError
+from ...samples import Floats
 from ..ports import BLOCK_S, Callback, Port
 
 NODE = "echocancel"
@@ -76,23 +77,26 @@ def _node(rate: int, callback: Callback) -> Iterator[None]:
         values: dict[str, object] = {"format.dsp": "32 bit float mono audio", "port.name": name, "audio.channel": name}
         return pw.pw_filter_add_port(node, direction, MAP_BUFFERS, c_size_t(8), properties(values), None, 0)
 
+    def samples(port: Any, frames: int) -> Floats:
+        at = samples_of(port, frames)
+        return np.frombuffer((c_float * frames).from_address(at), np.float32) if at else np.zeros(frames, np.float32)
+
     def process(_: int, position: Any) -> None:
         clock = position.contents
-        frames, has_xrun = clock.duration, clock.id == expected[0] and clock.position != expected[1]
+        frames, missed = clock.duration, (clock.position - expected[1]) * (clock.id == expected[0])
         expected[:] = clock.id, clock.position + frames
-        addresses = [samples_of(port, frames) for port in ports]
-        *inputs, out = (
-            np.frombuffer((c_float * frames).from_address(at), np.float32) if at else np.zeros(frames, np.float32)
-            for at in addresses
-        )
+        *inputs, out = (samples(port, frames) for port in ports)
         if clock.rate != rate:  # with no callbacks, the keeper says that the node has stopped
             out.fill(0)
             return
+        if missed > 0:  # silence in their place keeps the echo in step with what was played before
+            heard.fill(0)
+            callback(cleaned[:missed], True, heard[:missed])
         for start in range(0, frames, len(heard)):
             size = min(frames - start, len(heard))
-            for channel, samples in enumerate(inputs):
-                heard[:size, channel] = samples[start : start + size]
-            callback(cleaned[:size], has_xrun and not start, heard[:size])
+            for channel, block in enumerate(inputs):
+                heard[:size, channel] = block[start : start + size]
+            callback(cleaned[:size], False, heard[:size])
             out[start : start + size] = cleaned[:size, 0]
 
     events = FilterEvents(process=Process(process))
