@@ -58,14 +58,18 @@ def random_call(seed):
 
 
 def error_db(seed):
-    """The truth is of the times without the local voice. NaN is a figure that is missing, and None one that noise limits."""
+    """The truth is of the times without the local voice. NaN is a missing figure, and None one that noise limits."""
     (fault, call), name = random_call(seed), list(OUTPUTS)[seed % len(OUTPUTS)]
     out = OUTPUTS[name](call.mic, call.far, call.rate)
     alone = call.near == 0
     if rms(out[alone]) < 2 * rms(call.noise):
         return name, fault, None
     found_db = measure(call.mic, call.far, call.rate, out).erle_db
-    return name, fault, (np.nan if found_db is None else found_db) - 2 * decibels(rms(call.mic[alone]) / rms(out[alone]))
+    return (
+        name,
+        fault,
+        (np.nan if found_db is None else found_db) - 2 * decibels(rms(call.mic[alone]) / rms(out[alone])),
+    )
 
 
 def main(sessions: int = 200, seed: int = 0) -> None:

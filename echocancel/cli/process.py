@@ -53,7 +53,7 @@ def process(
     refuse_hint_with_offset(delay_hint_ms, offset_s)
     pair = Source(mic, tuple(mic_channels or ()), mic_track), Source(far or mic, tuple(far_channels or ()), far_track)
     if far is None:
-        pair = _split(*pair, both=both)
+        pair = split_pair(*pair, both=both)
     sides = [(*pair, offset_s), (*pair[::-1], offset_s and -offset_s)][: 1 + both]
     if len(outputs) > len(sides):
         raise EchoCancelError("give one output, or two with --both")
@@ -83,7 +83,7 @@ def process(
             tell(f"warning: {f'{source}: ' * both}{summary.warning}")
 
 
-def _split(mic: "Source", far: "Source", *, both: bool) -> tuple["Source", "Source"]:
+def split_pair(mic: "Source", far: "Source", *, both: bool) -> tuple["Source", "Source"]:
     """One file holds the two signals. With `both`, its two channels need no names."""
     from ..io.recording import open_source
 

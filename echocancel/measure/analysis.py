@@ -17,8 +17,10 @@ from . import figures
 from .diagnose import diagnose
 from .figures import ratio_db
 from .latency import find_latency
+from .live_run import streamed
+from .octaves import echo_bands, erle_by_octave_db
 from .path import PathFit, tail_ms
-from .result import Details, Measurement
+from .result import Details, Measurement, Run
 from .survey import Survey, survey
 from .talk import DOUBLE_TALK, FAR_ONLY, NEAR_ONLY, moving_sum, noise_power, who_talks
 
@@ -26,7 +28,10 @@ FIT_FRAMES = 350  # 7 s
 
 
 def measure(mic: Audio, far: Audio, rate: int, out: Audio | None = None, **options: Any) -> Measurement:
-    """Measure `out`, from any canceller. Without it, `cancel` is run with the options."""
+    """Measure `out`, from any canceller. Without it, `cancel` is run with the options.
+
+    With `live=True` it is `EchoCanceller` that is run, which does not look ahead.
+    """
     signals = {"mic": mic, "far": far} | ({} if out is None else {"out": out})
     for name, audio in signals.items():
         check_audio(np.asarray(audio), name)
@@ -41,6 +46,8 @@ def measure_tracks(
     tracks: Mapping[str, Track],
     advance: Callable[[float], None] = lambda _: None,
     aligned: bool = False,
+    live: bool = False,
+    offset_s: float | None = None,
     **options: Any,
 ) -> Measurement:
     """`tracks` has mic and far, and may have out and the true parts. `advance` is told each share of the work done."""
@@ -52,10 +59,13 @@ def measure_tracks(
         for name, track in tracks.items()
         if name != "path"
     }
-    if "out" not in mono:
-        mono["out"] = replace(mono["mic"], blocks=lambda: Cleaning(mono["mic"], tracks["far"], **options).blocks())
+    run: Run = "given" if "out" in mono else "live" if live else "whole recording"
+    if run == "live":
+        mono["out"] = streamed(mono["mic"], tracks["far"], **options)
+    elif run == "whole recording":
+        mono["out"] = Cleaning(mono["mic"], tracks["far"], offset_s, **options).out()
     latency = 0 if aligned or "out" not in tracks else find_latency(mono["mic"], mono["out"])
-    found = survey(mono, latency or 0, advance)
+    found = survey(mono, latency or 0, offset_s, advance)
     values, stats, frame_s = found.values, found.reference.stats, found.frame_s
 
     noise = noise_power(values)
@@ -63,8 +73,9 @@ def measure_tracks(
     far_only = who == FAR_ONLY
     silence_s, far_only_s, near_only_s, double_talk_s = (np.bincount(who, minlength=4) * frame_s).tolist()
     erle_db = ratio_db(values["mic"], values["out"], far_only)
-    linear_db = ratio_db(values["mic"], values["rest"], far_only)
-    convergence = figures.convergence_frames(values, far_only)
+    convergence = None if run == "whole recording" else figures.convergence_frames(values, far_only)
+    bands = echo_bands(found.octaves, far_only, values["matches_far"])
+    is_left = figures.echo_left(values, who, bands)
 
     path = times_ms = tail = erl_db = misalignment_db = None
     delays_ms = figures.delay_track_ms(found.reference, len(who)) if stats.echo_found else np.zeros(len(who))
@@ -103,7 +114,12 @@ def measure_tracks(
     )
     measurement = Measurement(
         seconds=len(who) * frame_s,
+        run=run,
         erle_db=erle_db,
+        settled_erle_db=figures.settled_erle_db(values, far_only),
+        octave_erle_db=erle_by_octave_db(found.octaves, far_only),
+        echo_left_s=float(is_left.sum() * frame_s) if stats.echo_found else None,
+        echo_left_times_s=figures.spans_s(is_left, frame_s),
         noise_limited=erle_db is not None and bool(noise / 4 < values["out"][far_only].mean() < 4 * noise),
         voice_lost_db=figures.voice_lost_db(values, np.isin(who, (NEAR_ONLY, DOUBLE_TALK)), noise),
         far_only_s=far_only_s,
@@ -126,7 +142,7 @@ def measure_tracks(
         misalignment_db=misalignment_db,
         details=details,
     )
-    return replace(measurement, findings=tuple(diagnose(measurement, linear_db, mic_channels)))
+    return replace(measurement, findings=tuple(diagnose(measurement, bands, mic_channels)))
 
 
 def _path_fit(far: Track, found: Survey, delays_ms: Audio, weighted: bool) -> PathFit | None:

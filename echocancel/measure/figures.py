@@ -1,6 +1,7 @@
 """Figures that follow from the survey's numbers."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -8,12 +9,26 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..samples import Audio, decibels
 from .reference import Reference
 from .result import Jump
-from .survey import BANDS
-from .talk import SURE, moving_sum
+from .talk import DOUBLE_TALK, FAR_ONLY, SURE, closed, moving_sum
 
+BANDS = 160  # of the survey's spectra: up to 8 kHz
 MOST_DB = 100  # digital silence has no level
 FEWEST_FRAMES = 25  # half a second
 JUMP_MS = 2
+SETTLED_SHARE = 1 / 3  # of the far end's time alone, at its end
+# Echo is left where the output holds this share of it, over the noise; under a voice, only a larger one shows.
+LEFT_SHARE, LEFT_SHARE_UNDER_VOICE, OVER_NOISE = 0.1, 0.5, 4
+BLIP_FRAMES = 2  # echo that is left for twice so many frames or fewer does not count
+LEFT_FRAMES, JOINED_FRAMES = 7, 25  # to either side: that are summed; and between two times that count as one
+
+
+class EchoBands(NamedTuple):
+    """The octaves that hold echo, together: by frame, the power of the mic, the output and the noise."""
+
+    heard: Audio
+    left: Audio
+    noise: Audio
+    is_explained: bool  # by a linear filter; if not, these are all the octaves
 
 
 def ratio_db(above: Audio, below: Audio, chosen: Audio) -> float | None:
@@ -44,6 +59,31 @@ def convergence_frames(values: Mapping[str, Audio], far_only: Audio) -> int | No
     if len(erle_db) < 4 * FEWEST_FRAMES or np.median(erle_db) < 3:
         return None
     return int(np.argmax(erle_db > np.median(erle_db) - 3))
+
+
+def settled_erle_db(values: Mapping[str, Audio], far_only: Audio) -> float | None:
+    is_late = np.cumsum(far_only) > (1 - SETTLED_SHARE) * far_only.sum()
+    return ratio_db(values["mic"], values["out"], far_only & is_late)
+
+
+def echo_left(values: Mapping[str, Audio], who: Audio, bands: EchoBands) -> Audio:
+    """By frame."""
+
+    def summed(power: Audio, state: int) -> Audio:
+        return moving_sum(power.astype(float) * (who == state), LEFT_FRAMES, LEFT_FRAMES)
+
+    out = values["out"]
+    alone = summed(bands.left - OVER_NOISE * bands.noise, FAR_ONLY) > LEFT_SHARE * summed(bands.heard, FAR_ONLY)
+    echo, beyond_voice = (summed(power, DOUBLE_TALK) for power in (values["echo_estimate"], out - values["rest"]))
+    is_clear = echo > LEFT_SHARE_UNDER_VOICE * summed(values["rest"], DOUBLE_TALK)
+    under_voice = is_clear & (beyond_voice > LEFT_SHARE_UNDER_VOICE * echo)
+    is_left = (alone & (who == FAR_ONLY)) | (under_voice & (who == DOUBLE_TALK))
+    return ~closed(~is_left, BLIP_FRAMES)
+
+
+def spans_s(chosen: Audio, frame_s: float) -> tuple[tuple[float, float], ...]:
+    edges_s = frame_s * np.flatnonzero(np.diff(closed(chosen, JOINED_FRAMES), prepend=False, append=False))
+    return tuple((start_s, end_s) for start_s, end_s in edges_s.reshape(-1, 2).tolist())
 
 
 def delay_track_ms(reference: Reference, frames: int) -> Audio:

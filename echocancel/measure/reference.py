@@ -15,8 +15,9 @@ from ..samples import Floats
 class Reference:
     """Read `blocks` first."""
 
-    def __init__(self, mic: Track, far: Track) -> None:
-        self._cleaning, self._hop = Cleaning(mic, far, suppress=False), hop_length(mic.rate)
+    def __init__(self, mic: Track, far: Track, offset_s: float | None) -> None:
+        self._cleaning, self._hop = Cleaning(mic, far, offset_s, suppress=False), hop_length(mic.rate)
+        self.stretches = self._cleaning.stretches
         self.frame_length = OVERLAP * self._hop
         self.found: dict[int, Stats] = {}  # by the frame at the end of each block that has an echo
         self.talk_evidence = np.zeros(mic.frames // self._hop + 3 * OVERLAP, np.float32)  # by hop

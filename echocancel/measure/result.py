@@ -1,10 +1,12 @@
 """What a measurement finds. docs/measure.md defines each figure."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ..dsp.track import Track
 from ..samples import Audio
+
+Run: TypeAlias = Literal["given", "live", "whole recording"]  # where the output came from
 
 
 class Jump(NamedTuple):
@@ -34,7 +36,12 @@ class Measurement:
     """A figure that the recording cannot give is None."""
 
     seconds: float
+    run: Run
     erle_db: float | None
+    settled_erle_db: float | None
+    octave_erle_db: dict[int, float]
+    echo_left_s: float | None
+    echo_left_times_s: tuple[tuple[float, float], ...]
     noise_limited: bool
     voice_lost_db: float | None
     far_only_s: float
@@ -66,4 +73,8 @@ class Measurement:
 
 
 def _rounded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _rounded(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return list(map(_rounded, value))
     return round(value, 2) if isinstance(value, float) else value

@@ -1,7 +1,7 @@
 """One pass over a recording, which boils each 20 ms frame down to a few numbers.
 
 A linear canceller that looks ahead splits the mic into echo and the rest. Who talks is decided from
-that split, never from the output that is being judged.
+that split and the time map, never from the output that is being judged.
 """
 
 from collections import defaultdict
@@ -14,11 +14,14 @@ import numpy as np
 from ..dsp.stft import OVERLAP
 from ..dsp.track import Cursor, Track
 from ..samples import Audio, Floats
+from .echo_match import MOMENT_FRAMES, AlignedFar
+from .figures import BANDS
+from .octaves import octave_powers
 from .reference import Reference
+from .talk import LIKELY
 
-BANDS = 160  # up to 8 kHz
 GROUP = 4  # bands that are judged together for the voice
-CHUNK_FRAMES = 500
+CHUNK_FRAMES = 496
 COLUMNS = 1200  # of a spectrogram, at most
 
 
@@ -27,14 +30,18 @@ class Survey:
     frame: int  # in samples
     frame_s: float
     values: dict[str, Audio]  # by frame: the power of each signal, and what `_mic_faults` and `_voice` give
+    octaves: dict[str, Audio]  # the power of mic, out and rest, as [frame, octave]
     spectrograms: dict[str, Audio]
     reference: Reference
 
 
-def survey(tracks: Mapping[str, Track], latency: int, advance: Callable[[float], None]) -> Survey:
+def survey(
+    tracks: Mapping[str, Track], latency: int, offset_s: float | None, advance: Callable[[float], None]
+) -> Survey:
     """All tracks are mono and at one rate. `out` is `latency` samples late."""
     mic = tracks["mic"]
-    reference = Reference(mic, tracks["far"])
+    reference = Reference(mic, tracks["far"], offset_s)
+    aligned = AlignedFar(tracks["far"], reference.stretches)
     frame = reference.frame_length
     cursors = {name: Cursor(track) for name, track in {**tracks, "rest": replace(mic, blocks=reference.blocks)}.items()}
     frames = max(min(mic.frames, tracks["out"].frames - latency) // frame, 1)
@@ -43,6 +50,7 @@ def survey(tracks: Mapping[str, Track], latency: int, advance: Callable[[float],
     window /= np.linalg.norm(window)
     values: dict[str, list[Audio]] = defaultdict(list)
     columns: dict[str, list[Audio]] = defaultdict(list)
+    octaves: dict[str, list[Audio]] = defaultdict(list)
 
     def read(name: str, first: int, count: int) -> Floats:
         return cursors[name].read(first * frame + latency * (name == "out"), count * frame).reshape(count, frame)
@@ -60,6 +68,13 @@ def survey(tracks: Mapping[str, Track], latency: int, advance: Callable[[float],
                 for name in ("mic", "out", "rest", "echo_estimate")
             }
             powers = {name: np.einsum("ij,ij->i", x, x) / frame for name, x in signals.items()}
+            powers["echo_due"] = aligned.echo_due(first, count, frame)
+            powers["evidence"] = (
+                reference.talk_evidence[first * OVERLAP :][: count * OVERLAP].reshape(count, -1).mean(1)
+            )
+            powers["matches_far"] = _matches(aligned, signals["rest"], first, powers["evidence"] > LIKELY)
+            for name in "mic", "out", "rest":
+                octaves[name].append(octave_powers(spectra[name], mic.rate / frame))
             for name, numbers in (powers | _mic_faults(signals["mic"]) | _voice(spectra)).items():
                 values[name].append(numbers)
             starts = np.flatnonzero((first + np.arange(count)) % pool == 0)
@@ -67,10 +82,19 @@ def survey(tracks: Mapping[str, Track], latency: int, advance: Callable[[float],
                 columns[name].append(np.add.reduceat(spectra[name], starts) / np.diff(starts, append=count)[:, None])
             advance(count / frames)
 
-    joined = {name: np.concatenate(parts) for name, parts in values.items()}
-    joined["evidence"] = reference.talk_evidence[: frames * OVERLAP].reshape(frames, OVERLAP).mean(axis=1)
-    spectrograms = {name: np.concatenate(parts) for name, parts in columns.items()}
-    return Survey(frame, frame / mic.rate, joined, spectrograms, reference)
+    joined, by_octave, spectrograms = (
+        {name: np.concatenate(parts) for name, parts in kind.items()} for kind in (values, octaves, columns)
+    )
+    return Survey(frame, frame / mic.rate, joined, by_octave, spectrograms, reference)
+
+
+def _matches(far: AlignedFar, rest: Floats, first: int, sounds_like_talk: Audio) -> Audio:
+    """By frame: whether what sounds like talk is echo after all."""
+    matches = np.zeros(len(rest), bool)
+    for start in range(0, len(rest) - MOMENT_FRAMES // 2, MOMENT_FRAMES):
+        if sounds_like_talk[moment := slice(start, start + MOMENT_FRAMES)].any():
+            matches[moment] = far.matches(rest[moment].ravel(), (first + start) * rest.shape[1])
+    return matches
 
 
 def _mic_faults(mic: Floats) -> dict[str, Audio]:

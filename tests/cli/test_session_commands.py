@@ -89,7 +89,7 @@ def test_names_stay_text_in_every_output():
     parser.handle_data = texts.append
     parser.feed(Path("a.html").read_text("utf-8"))
     assert ODD_NAME in texts
-    assert [tag for tag, _ in tags if tag in ("audio", "script")] == ["audio"] * 6
+    assert [tag for tag, _ in tags if tag in ("audio", "script")] == ["script"] + ["audio"] * 6
     assert all(source.startswith("data:") for _, source in tags)
 
 
@@ -135,3 +135,34 @@ def test_bad_arguments_get_one_line_and_write_nothing(arguments, words, capsys):
     (line,) = capsys.readouterr().err.splitlines()
     assert words in line
     assert os.listdir() == ["call"]
+
+
+def test_several_outputs_are_compared_side_by_side(capsys):
+    pair = "--mic", "call/mic.wav", "--far", "call/far.wav"
+    outs = "--out", str(Path("call/out.wav").absolute()), "--out", "call/mic.wav"
+    cleaned, untouched = measured(capsys, *pair, *outs, "--report", "a.html")
+    assert (cleaned["erle_db"] > 30, cleaned["run"], untouched["erle_db"]) == (True, "given", 0)
+    page = Path("a.html").read_text("utf-8")
+    assert page.count('data-recording="0"') == 4
+    assert ">out.wav<" in page
+    assert "call/" not in page.partition("base64")[0]
+    assert Path.cwd().name not in page
+
+
+def test_our_own_run_is_named_and_only_a_live_one_converges(capsys):
+    pair = "--mic", "call/mic.wav", "--far", "call/far.wav", "--no-suppress"
+    whole, live = measured(capsys, *pair), measured(capsys, *pair, "--live", "--filter", "subband", "--filter", "tlms")
+    assert (whole["run"], whole["convergence_s"]) == ("whole recording", None)
+    assert [(one["session"], one["run"]) for one in live] == [("subband", "live"), ("tlms", "live")]
+    assert live[0]["convergence_s"] > 0
+
+
+def test_it_takes_what_process_and_batch_take(capsys):
+    os.mkdir("plain")
+    for name in "mic", "far":
+        shutil.copy(f"call/{name}.wav", "plain")
+    sf.write("both.wav", np.column_stack([sf.read(f"call/{name}.wav")[0] for name in ("far", "mic")]), 16000, "FLOAT")
+    Path("list.csv").write_text("mic;far\nplain/mic.wav;plain/far.wav\n")
+    inputs = ["plain"], ["list.csv"], ["--mic", "both.wav", "--mic-channel", "2", "--far-channel", "1"]
+    (erle_db,) = {measured(capsys, *arguments)["erle_db"] for arguments in inputs}
+    assert erle_db > 30

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import soxr
 from helpers import make_call, ratio_db
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -105,3 +106,54 @@ def test_true_parts_give_true_figures(tmp_path, monkeypatch):
     found = measure_session(tmp_path / "session")
     figures = found.true_erle_db, found.true_double_talk_erle_db, -found.misalignment_db
     assert figures == pytest.approx((17, 17, 17), abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "fault", [{}, {"jumps": ((6, 400),)}, {"far_cuts": ((5, 6),)}, {"mic_canceller_db": 15}], ids=str
+)
+def test_a_canceller_that_stops_halfway_is_caught(fault):
+    call = make_call(seconds=12, **fault)
+    out = np.where(np.arange(len(call.mic)) < 7 * 16000, with_echo_down(call, 60), call.mic)
+    found = measure(call.mic, call.far, 16000, out)
+    assert found.erle_db == pytest.approx(ratio_db(call.mic, out), abs=1.5)
+    assert found.near_only_s < 1
+    assert found.echo_left_s > 2
+    assert found.echo_left_times_s[0][0] == pytest.approx(7, abs=0.6)
+    assert finds(found, "Echo is left")
+
+
+def test_echo_that_is_gone_is_not_said_to_be_left():
+    found = measure(CALL.mic, CALL.far, 16000, with_echo_down(CALL, 25))
+    assert (found.echo_left_s, found.echo_left_times_s) == (0, ())
+
+
+def test_echo_that_is_left_only_under_a_voice_is_found():
+    out = np.where(abs(np.arange(len(CALL.mic)) / 16000 - 6.3) < 1, CALL.mic, with_echo_down(CALL, 40))
+    ((start_s, end_s),) = measure(CALL.mic, CALL.far, 16000, out).echo_left_times_s
+    assert 5 < start_s < end_s < 7.6
+
+
+def test_the_settled_erle_leaves_out_the_start():
+    call = make_call(seconds=6)
+    found = measure(call.mic, call.far, 16000, np.where(np.arange(96000) < 16000, call.mic, with_echo_down(call, 30)))
+    assert found.erle_db < 15
+    assert found.settled_erle_db == pytest.approx(30, abs=0.3)
+
+
+def test_rumble_is_not_taken_for_echo():
+    call = make_call(path="laptop")
+    rumble = soxr.resample(np.random.default_rng(0).normal(0, call.echo.std(), 8 * 140), 140, 16000)
+    found = measure(call.mic + rumble, call.far, 16000, with_echo_down(call, 35) + rumble)
+    assert found.erle_db < 6
+    assert found.octave_erle_db[63] < 1
+    assert found.octave_erle_db[2000] == pytest.approx(35, abs=1.5)
+    assert found.echo_left_s == 0
+    assert not finds(found, "can be heard")
+
+
+def test_a_voice_that_bleeds_into_the_far_end_is_still_judged():
+    call = make_call(
+        seconds=12, talk=((6, 12),), far_pauses=((6, 12),), returned_db=-12, returned_ms=5, returned_plays=False
+    )
+    found = measure(call.mic, call.far, 16000, with_echo_down(call, 40) - 0.75 * call.near)
+    assert found.voice_lost_db == pytest.approx(12, abs=1.5)
