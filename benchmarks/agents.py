@@ -1,0 +1,223 @@
+"""How often real Pipecat and LiveKit bots interrupt themselves, beside AEC3, and what the adapters cost.
+
+python -m benchmarks.agents [greetings] [turns] [cpu] [--frameworks pipecat livekit] [--systems echocancel AEC3 none]
+
+The calls run in real time, so the machine must have a core to spare.
+"""
+
+import argparse
+import asyncio
+import time
+from importlib import import_module
+from unittest.mock import patch
+
+import numpy as np
+import soxr
+from livekit import rtc
+from livekit.agents.voice import io
+from pipecat.frames.frames import InputAudioRawFrame, TTSAudioRawFrame
+from pipecat.transports.websocket.server import SingleClientWebsocketServerParams, SingleClientWebsocketServerTransport
+
+from benchmarks.tables import show
+from echocancel import EchoCanceller
+from echocancel.dsp.audio_queue import AudioQueue
+from echocancel.integrations import duplex
+from echocancel.samples import from_floats
+from tests.integrations import livekit_bot, pipecat_bot
+from tests.integrations.caller import PACKET_FRAMES, PACKET_S, PCM, RATE, Phone, speech
+
+DELAYS_MS, GREETINGS, GREETING_S = (50, 120, 200, 400, 700, 1500), 20, 3.5
+CALLS, TURNS, TURN_S, PAUSE_S = 20, 10, 2.5, 0.3
+LINES = {  # the phone's settings, and by how much its delay may grow for a turn
+    "150 ms of jitter": ({"jitter_s": 0.15}, 0),
+    "Delay changes by up to 300 ms": ({}, 0.3),
+    "2% of mic packets lost": ({"lost_share": 0.02}, 0),
+}
+TURN_DELAY_S = 0.12
+ROOMS = "laptop", "office", "living-room", "meeting-room"
+VOICE_RATE = 24000
+STAGGER_S = 0.15  # between the starts of two calls
+CPU_S, CPU_TRIES = 20, 5
+
+
+class Aec3:
+    """As much of `EchoCanceller` as the adapters use, so that AEC3 gets the far end just as well timed."""
+
+    def __init__(self, rate):
+        self.rate, self._module = rate, rtc.AudioProcessingModule(echo_cancellation=True)
+        self._queue = AudioQueue(rate, 1)
+        self.queue_far, self.drop_far = lambda far, at=rate: self._queue.put(far, at), self._queue.clear
+
+    @property
+    def queued_s(self):
+        return self._queue.frames / self.rate
+
+    def process(self, mic):
+        out, size = mic.flatten(), self.rate // 100
+        for at in range(0, len(mic) - size + 1, size):
+            far = from_floats(self._queue.take(size), PCM)
+            self._module.process_reverse_stream(rtc.AudioFrame(bytearray(far), self.rate, 1, size))
+            self._module.process_stream(frame := rtc.AudioFrame(bytearray(mic[at : at + size]), self.rate, 1, size))
+            out[at : at + size] = frame.data
+        self._queue.take(len(mic) % size)
+        return out
+
+
+def adapter_of(bots, system):
+    class WithAec3(bots.EchoCancellation):
+        def _build(self, rate, channels):
+            return Aec3(rate)
+
+    return {"echocancel": bots.EchoCancellation, "AEC3": WithAec3, "none": None}[system]
+
+
+async def is_interrupted(bot, phone, seconds):
+    before = bot.interruptions
+    await bot.say(speech(seconds, VOICE_RATE, phone.random), VOICE_RATE)
+    await asyncio.sleep(seconds + phone.delay_s + 2 * phone.jitter_s + PAUSE_S)
+    return bot.interruptions > before
+
+
+async def greeting(bots, adapter, seed, delay_ms):
+    phone = Phone(delay_ms / 1000, room=ROOMS[seed % len(ROOMS)], seed=[seed, delay_ms])
+    async with bots.answer(phone, adapter) as bot:
+        return await is_interrupted(bot, phone, GREETING_S)
+
+
+async def later_turns(bots, adapter, seed, settings, change_s):
+    phone, count = Phone(TURN_DELAY_S, room=ROOMS[seed % len(ROOMS)], seed=seed, **settings), 0
+    async with bots.answer(phone, adapter) as bot:
+        await is_interrupted(bot, phone, GREETING_S)
+        for _ in range(TURNS):
+            phone.delay_s = TURN_DELAY_S + phone.random.uniform(0, change_s)
+            count += await is_interrupted(bot, phone, TURN_S)
+    return count
+
+
+async def together(calls, at_once):
+    slots, door = asyncio.Semaphore(at_once), asyncio.Lock()
+
+    async def run(call):
+        async with slots:
+            async with door:
+                await asyncio.sleep(STAGGER_S)
+            return await call
+
+    return await asyncio.gather(*map(run, calls))
+
+
+async def greetings_row(bots, adapter, at_once):
+    calls = [greeting(bots, adapter, seed, delay_ms) for delay_ms in DELAYS_MS for seed in range(GREETINGS)]
+    return np.reshape(await together(calls, at_once), (-1, GREETINGS)).sum(axis=1)
+
+
+async def turns_row(bots, adapter, at_once):
+    calls = [later_turns(bots, adapter, seed, *line) for line in LINES.values() for seed in range(CALLS)]
+    return np.reshape(await together(calls, at_once), (-1, CALLS)).sum(axis=1)
+
+
+async def bare():
+    canceller = EchoCanceller(RATE)
+
+    async def play(pcm):
+        canceller.queue_far(pcm, VOICE_RATE)
+
+    async def hear(pcm):
+        canceller.process(pcm)
+
+    return None, play, hear
+
+
+async def in_pipecat():
+    """The frames are made and their events are sent as the transport would do it."""
+    transport = SingleClientWebsocketServerTransport(SingleClientWebsocketServerParams())
+    mic, speaker = transport.input(), transport.output()
+    heard, said = InputAudioRawFrame(b"", RATE, 1), TTSAudioRawFrame(b"", VOICE_RATE, 1)
+
+    async def play(pcm):
+        said.audio = pcm
+        await speaker._call_event_handler("on_before_process_frame", said)
+
+    async def hear(pcm):
+        heard.audio = pcm
+        await mic._call_event_handler("on_before_push_frame", heard)
+        await speaker._call_event_handler("on_before_process_frame", heard)
+
+    return pipecat_bot.EchoCancellation(transport), play, hear
+
+
+async def in_livekit():
+    class Mic(io.AudioInput):
+        async def __anext__(self):
+            return rtc.AudioFrame(self.pcm, RATE, 1, PACKET_FRAMES)
+
+    class Speaker(livekit_bot.Speaker):
+        async def capture_frame(self, frame):
+            pass
+
+    session, mic = livekit_bot.new_session(), Mic(label="mic")
+    session.input.audio, session.output.audio = mic, Speaker(None)
+
+    async def play(pcm):
+        await session.output.audio.capture_frame(rtc.AudioFrame(pcm, VOICE_RATE, 1, len(pcm) // 2))
+
+    async def hear(pcm):
+        mic.pcm = pcm
+        await anext(session.input.audio)
+
+    return livekit_bot.EchoCancellation(session), play, hear
+
+
+async def core_share(make):
+    """Of a call in which the bot never stops talking, in 200 ms frames."""
+    phone, voice = Phone(TURN_DELAY_S), speech(CPU_S, VOICE_RATE, np.random.default_rng(0))
+    phone.receive(soxr.resample(voice, VOICE_RATE, RATE), 0)
+    packets = [phone.packet()[1].tobytes() for _ in range(round(CPU_S / PACKET_S))]
+    aec, play, hear = await make()
+    now_s = -1.0
+    with patch.object(duplex, "monotonic", lambda: now_s):
+        await hear(packets[0])
+        if aec:
+            await aec.ready()
+        start_s, now_s = time.thread_time(), 0.0
+        for frame in voice.reshape(-1, VOICE_RATE // 5):
+            await play(frame.tobytes())
+        for packet in packets:
+            now_s += PACKET_S
+            await hear(packet)
+        return (time.thread_time() - start_s) / CPU_S
+
+
+async def cpu_rows():
+    makers = {"`EchoCanceller`": bare, "Pipecat adapter": in_pipecat, "LiveKit adapter": in_livekit}
+    shares = np.min([[await core_share(make) for make in makers.values()] for _ in range(CPU_TRIES)], axis=0)
+    yield "", "Share of a core", "Over the bare canceller", "Calls on one core"
+    for name, share in zip(makers, shares, strict=True):
+        yield name, f"{share:.2%}", f"{share / shares[0]:.2f}", f"{1 / share:.0f}"
+
+
+async def main(options):
+    tables = {"greetings": (greetings_row, [f"{ms} ms" for ms in DELAYS_MS]), "turns": (turns_row, LINES)}
+    for name in options.tables:
+        if name == "cpu":
+            show([row async for row in cpu_rows()])
+            continue
+        row, headings = tables[name]
+        print(f"| Interrupted {name} | {' | '.join(headings)} | Load |\n|{'---|' * (len(headings) + 2)}")
+        for framework in options.frameworks:
+            bots = import_module(f"tests.integrations.{framework}_bot")
+            for system in options.systems:
+                cpu_s, start_s = time.process_time(), time.monotonic()
+                counts = await row(bots, adapter_of(bots, system), options.at_once)
+                load = (time.process_time() - cpu_s) / (time.monotonic() - start_s)
+                print(f"| {framework}, {system} | {' | '.join(map(str, counts))} | {load:.0%} |", flush=True)
+        print()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=["greetings", "turns", "cpu"])
+    parser.add_argument("--frameworks", nargs="+", default=["pipecat", "livekit"])
+    parser.add_argument("--systems", nargs="+", default=["echocancel", "AEC3"])
+    parser.add_argument("--at-once", type=int, default=20, help="calls")
+    asyncio.run(main(parser.parse_args()))

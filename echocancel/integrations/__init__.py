@@ -1,0 +1,1 @@
+"""Adapters for voice agent frameworks. Each needs the extra of its name."""
