@@ -1,14 +1,15 @@
 """How often real Pipecat and LiveKit bots interrupt themselves, beside AEC3, and what the adapters cost.
 
-python -m benchmarks.agents [greetings] [turns] [cpu] [--frameworks pipecat livekit] [--systems echocancel AEC3 none]
+python -m benchmarks.agents [greetings] [turns] [cpu] [--frameworks pipecat] [--systems echocancel AEC3 none]
 
-The calls run in real time, so the machine must have a core to spare.
+The calls run on a simulated clock, so the machine's load changes nothing. `--real-time` takes hours.
 """
 
 import argparse
 import asyncio
 import time
-from importlib import import_module
+from functools import partial
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -23,7 +24,7 @@ from echocancel import EchoCanceller
 from echocancel.dsp.audio_queue import AudioQueue
 from echocancel.integrations import duplex
 from echocancel.samples import from_floats
-from tests.integrations import livekit_bot, pipecat_bot
+from tests.integrations import livekit_bot, pipecat_bot, simulated_time
 from tests.integrations.caller import PACKET_FRAMES, PACKET_S, PCM, RATE, Phone, speech
 
 DELAYS_MS, GREETINGS, GREETING_S = (50, 120, 200, 400, 700, 1500), 20, 3.5
@@ -36,7 +37,7 @@ LINES = {  # the phone's settings, and by how much its delay may grow for a turn
 TURN_DELAY_S = 0.12
 ROOMS = "laptop", "office", "living-room", "meeting-room"
 VOICE_RATE = 24000
-STAGGER_S = 0.15  # between the starts of two calls
+BOTS = {"pipecat": pipecat_bot, "livekit": livekit_bot}
 CPU_S, CPU_TRIES = 20, 5
 
 
@@ -94,26 +95,16 @@ async def later_turns(bots, adapter, seed, settings, change_s):
     return count
 
 
-async def together(calls, at_once):
-    slots, door = asyncio.Semaphore(at_once), asyncio.Lock()
-
-    async def run(call):
-        async with slots:
-            async with door:
-                await asyncio.sleep(STAGGER_S)
-            return await call
-
-    return await asyncio.gather(*map(run, calls))
+def greetings_row(count):
+    return [count(greeting, GREETINGS, delay_ms) for delay_ms in DELAYS_MS]
 
 
-async def greetings_row(bots, adapter, at_once):
-    calls = [greeting(bots, adapter, seed, delay_ms) for delay_ms in DELAYS_MS for seed in range(GREETINGS)]
-    return np.reshape(await together(calls, at_once), (-1, GREETINGS)).sum(axis=1)
+def turns_row(count):
+    return [count(later_turns, CALLS, *line) for line in LINES.values()]
 
 
-async def turns_row(bots, adapter, at_once):
-    calls = [later_turns(bots, adapter, seed, *line) for line in LINES.values() for seed in range(CALLS)]
-    return np.reshape(await together(calls, at_once), (-1, CALLS)).sum(axis=1)
+def interrupted(run, bots, adapter, call, calls, *settings):
+    return str(sum(run(call(bots, adapter, seed, *settings)) for seed in range(calls)))
 
 
 async def bare():
@@ -175,7 +166,7 @@ async def core_share(make):
     packets = [phone.packet()[1].tobytes() for _ in range(round(CPU_S / PACKET_S))]
     aec, play, hear = await make()
     now_s = -1.0
-    with patch.object(duplex, "monotonic", lambda: now_s):
+    with patch.object(duplex, "time", SimpleNamespace(monotonic=lambda: now_s)):
         await hear(packets[0])
         if aec:
             await aec.ready()
@@ -188,36 +179,38 @@ async def core_share(make):
         return (time.thread_time() - start_s) / CPU_S
 
 
-async def cpu_rows():
+def cpu_rows():
     makers = {"`EchoCanceller`": bare, "Pipecat adapter": in_pipecat, "LiveKit adapter": in_livekit}
-    shares = np.min([[await core_share(make) for make in makers.values()] for _ in range(CPU_TRIES)], axis=0)
+    shares = np.min([[asyncio.run(core_share(make)) for make in makers.values()] for _ in range(CPU_TRIES)], axis=0)
     yield "", "Share of a core", "Over the bare canceller", "Calls on one core"
     for name, share in zip(makers, shares, strict=True):
         yield name, f"{share:.2%}", f"{share / shares[0]:.2f}", f"{1 / share:.0f}"
 
 
-async def main(options):
-    tables = {"greetings": (greetings_row, [f"{ms} ms" for ms in DELAYS_MS]), "turns": (turns_row, LINES)}
+def rows(options, row, headings):
+    yield "", *headings
+    run = asyncio.run if options.real_time else simulated_time.run
+    for framework in options.frameworks:
+        bots = BOTS[framework]
+        for system in options.systems:
+            yield f"{framework}, {system}", *row(partial(interrupted, run, bots, adapter_of(bots, system)))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=["greetings", "turns", "cpu"])
+    parser.add_argument("--frameworks", nargs="+", choices=BOTS, default=BOTS)
+    parser.add_argument("--systems", nargs="+", choices=["echocancel", "AEC3", "none"], default=["echocancel", "AEC3"])
+    parser.add_argument("--real-time", action="store_true")
+    options = parser.parse_args()
+    tables = {
+        "greetings": rows(options, greetings_row, [f"{delay_ms} ms" for delay_ms in DELAYS_MS]),
+        "turns": rows(options, turns_row, LINES),
+        "cpu": cpu_rows(),
+    }
     for name in options.tables:
-        if name == "cpu":
-            show([row async for row in cpu_rows()])
-            continue
-        row, headings = tables[name]
-        print(f"| Interrupted {name} | {' | '.join(headings)} | Load |\n|{'---|' * (len(headings) + 2)}")
-        for framework in options.frameworks:
-            bots = import_module(f"tests.integrations.{framework}_bot")
-            for system in options.systems:
-                cpu_s, start_s = time.process_time(), time.monotonic()
-                counts = await row(bots, adapter_of(bots, system), options.at_once)
-                load = (time.process_time() - cpu_s) / (time.monotonic() - start_s)
-                print(f"| {framework}, {system} | {' | '.join(map(str, counts))} | {load:.0%} |", flush=True)
-        print()
+        show(tables[name])
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["greetings", "turns", "cpu"])
-    parser.add_argument("--frameworks", nargs="+", default=["pipecat", "livekit"])
-    parser.add_argument("--systems", nargs="+", default=["echocancel", "AEC3"])
-    parser.add_argument("--at-once", type=int, default=20, help="calls")
-    asyncio.run(main(parser.parse_args()))
+    main()

@@ -1,8 +1,8 @@
 """What the adapters share: a canceller that is given both directions of a call as they come, on an event loop."""
 
 import asyncio
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -49,20 +49,20 @@ class Duplex:
         """This was just handed to the loudspeaker, to follow what it already has."""
         samples = from_pcm(bytes(pcm), channels, "far")
         mono = samples if channels == 1 else samples.mean(axis=1).astype(np.int16)
-        self._playout.play(mono, check_rate(rate), is_interruptible, monotonic())
+        self._playout.play(mono, check_rate(rate), is_interruptible, time.monotonic())
 
     def interrupt(self) -> None:
-        self._playout.interrupt(monotonic())
+        self._playout.interrupt(time.monotonic())
 
     def pause(self, skipped_s: float = 0.0) -> None:
-        self._playout.pause(skipped_s, monotonic())
+        self._playout.pause(skipped_s, time.monotonic())
 
     def resume(self) -> None:
-        self._playout.resume(monotonic())
+        self._playout.resume(time.monotonic())
 
     def clean(self, pcm: Pcm, rate: int, channels: int = 1) -> bytes:
         """The mic's next block, without the echo."""
-        mic, now_s = from_pcm(pcm, channels, "mic"), monotonic()
+        mic, now_s = from_pcm(pcm, channels, "mic"), time.monotonic()
         if (rate, channels) != self._format:
             self._building = _builder.submit(self._build, check_rate(rate), channels)
             self._format, self._canceller = (rate, channels), None
@@ -97,12 +97,12 @@ class Duplex:
         """Queue the far end that played during this stretch of mic."""
         pieces = self._playout.pieces
         while pieces and (queued_to_s := start_s + canceller.queued_s) < end_s:
-            is_unbroken = pieces[0].start_s == self._fed_s and pieces[0].start_s < queued_to_s + SLACK_S
-            if not is_unbroken:
-                if pieces[0].start_s >= end_s:
+            piece = pieces[0]
+            samples, gap_s = piece.samples, piece.start_s - queued_to_s
+            if piece.start_s != self._fed_s or gap_s > SLACK_S:  # it does not simply follow the last one
+                if piece.start_s >= end_s:
                     return
-                gap_frames = round((pieces[0].start_s - queued_to_s) * canceller.rate)
-                canceller.queue_far(np.zeros(max(gap_frames, 0), np.float32))
-            piece = pieces.popleft()
-            canceller.queue_far(piece.samples, piece.rate)
-            self._fed_s = piece.end_s
+                gap_frames = round(gap_s * piece.rate)
+                samples = np.pad(samples, (gap_frames, 0)) if gap_frames > 0 else samples[-gap_frames:]
+            canceller.queue_far(samples, piece.rate)
+            self._fed_s = pieces.popleft().end_s

@@ -9,8 +9,9 @@ from ..samples import Audio
 
 ECHO_S = MAX_DELAY_MS / 1000
 PIECE_S = 0.04  # an interruption or a pause takes effect between two pieces
-WATCH_S = 0.5  # jitter lets some packet through on time in this long
-LOST_S = 0.03  # if even the promptest packet of a watch is this late, audio is missing
+WATCH_S = 0.5  # between two looks for missing mic
+BACKLOG_S = 0.1  # after a stall, the packets that were held up all come within this
+LOST_S = 0.015  # audio is missing if a watch's promptest packet is later than jitter explains, by this much
 
 
 class Piece(NamedTuple):
@@ -83,17 +84,20 @@ class MicClock:
 
     def __init__(self) -> None:
         self.heard_s = math.inf  # when the end of the last block would have come, with no jitter
-        self._least_late_s, self._watch_end_s, self._last_s = math.inf, -math.inf, -math.inf
+        self._lates_s: list[float] = []  # of this watch's packets
+        self._watch_end_s = self._last_s = -math.inf
 
     def advance(self, block_s: float, now_s: float) -> float:
         """Return how many seconds of mic have turned out to be missing."""
         self.heard_s = min(self.heard_s + block_s, now_s)
-        if now_s - self._last_s > WATCH_S + block_s:  # the mic was off, so older packets say nothing
-            self._least_late_s = math.inf
-        self._least_late_s, self._last_s = min(self._least_late_s, now_s - self.heard_s), now_s
+        if now_s - self._last_s > WATCH_S + block_s:  # the mic was off, or a backlog is about to come
+            self._lates_s, self._watch_end_s = [], now_s + BACKLOG_S
+        self._lates_s.append(now_s - self.heard_s)
+        self._last_s = now_s
         if now_s < self._watch_end_s:
             return 0.0
-        lost_s = self._least_late_s if self._least_late_s > LOST_S else 0.0
-        self._least_late_s, self._watch_end_s = math.inf, now_s + WATCH_S
+        least_s, jitter_s = min(self._lates_s), max(self._lates_s) - min(self._lates_s)
+        lost_s = least_s if least_s > LOST_S + jitter_s else 0.0
+        self._lates_s, self._watch_end_s = [], now_s + WATCH_S
         self.heard_s += lost_s
         return lost_s

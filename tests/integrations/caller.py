@@ -4,7 +4,7 @@ import asyncio
 import base64
 import io
 import json
-from time import monotonic
+import time
 
 import numpy as np
 import soundfile as sf
@@ -81,21 +81,21 @@ class Phone:
         return arrival_s, None if self.random.random() < self.lost_share else from_floats(mic, PCM)
 
     async def call(self, socket):
-        start_s = monotonic()
+        start_s = time.monotonic()
 
         async def listen():
             async for text in socket:
                 if (message := json.loads(text))["event"] == "media":
-                    self.receive(samples_of(message), monotonic() - start_s)
+                    self.receive(samples_of(message), time.monotonic() - start_s)
                 elif message["event"] == "clear":
-                    self.clear(monotonic() - start_s)
+                    self.clear(time.monotonic() - start_s)
 
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(listen())
             while True:
-                await asyncio.sleep(start_s + self.packet_due_s - monotonic())
+                await asyncio.sleep(start_s + self.packet_due_s - time.monotonic())
                 arrival_s, samples = self.packet()
-                if (wait_s := start_s + arrival_s - monotonic()) > 0:
+                if (wait_s := start_s + arrival_s - time.monotonic()) > 0:
                     await asyncio.sleep(wait_s)
                 if samples is not None:
                     await socket.send(media(samples))

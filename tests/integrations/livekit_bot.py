@@ -17,8 +17,6 @@ from echocancel.integrations.livekit import EchoCancellation
 
 from .caller import RATE, media, samples_of
 
-MIN_SPEECH_S = 0.2  # as in Pipecat; LiveKit's own 0.5 s would forgive more
-
 
 class Mic(io.AudioInput):
     def __init__(self, line):
@@ -67,7 +65,7 @@ class Speaker(io.AudioOutput):
 
 
 def new_session():
-    interruption = {"mode": "vad", "min_duration": MIN_SPEECH_S, "resume_false_interruption": False}
+    interruption = {"mode": "vad", "resume_false_interruption": False}
     return AgentSession(turn_handling={"turn_detection": "vad", "interruption": interruption}, aec_warmup_duration=None)
 
 
@@ -101,12 +99,15 @@ async def answer(phone, adapter=EchoCancellation):
         lines.put_nowait(line)
         await line.wait_closed()
 
-    async with serve(hold, "127.0.0.1", 0, compression=None) as server, asyncio.TaskGroup() as tasks:
-        async with connect(f"ws://127.0.0.1:{server.sockets[0].getsockname()[1]}", proxy=None) as callers_end:
-            line = await lines.get()
-            session.input.audio, session.output.audio = Mic(line), Speaker(line)
-            await session.start(bot)
-            calling = tasks.create_task(phone.call(callers_end))
-            yield bot
-            await session.aclose()
-            calling.cancel()
+    async with (
+        serve(hold, "127.0.0.1", 0, compression=None) as server,
+        asyncio.TaskGroup() as tasks,
+        connect(f"ws://127.0.0.1:{server.sockets[0].getsockname()[1]}", proxy=None) as callers_end,
+    ):
+        line = await lines.get()
+        session.input.audio, session.output.audio = Mic(line), Speaker(line)
+        await session.start(bot)
+        calling = tasks.create_task(phone.call(callers_end))
+        yield bot
+        await session.aclose()
+        calling.cancel()

@@ -56,7 +56,7 @@ async def answer(phone, adapter=EchoCancellation):
     listens, connected = asyncio.Event(), asyncio.Event()
     transport.add_event_handler("on_websocket_ready", lambda *_: listens.set())
     transport.add_event_handler("on_client_connected", lambda *_: connected.set())
-    detector = VADProcessor(vad_analyzer=await asyncio.to_thread(SileroVADAnalyzer))
+    detector = VADProcessor(vad_analyzer=SileroVADAnalyzer())
     worker = PipelineWorker(
         Pipeline([transport.input(), detector, bot, transport.output()]),
         params=PipelineParams(audio_in_sample_rate=RATE, audio_out_sample_rate=RATE),
