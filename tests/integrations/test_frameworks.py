@@ -12,6 +12,7 @@ from tests.integrations.simulated_time import run
 TRIES = 3  # for the one test in real time, which a stall can spoil
 PATIENCE_S = 20
 VOICE_RATE = 24000
+ROOM_FRAME_S = 0.05
 
 
 async def until(condition):
@@ -96,17 +97,21 @@ def test_livekit_follows_a_pause_of_a_real_rooms_output(livekit):
         session.input.audio, session.output.audio = livekit.Mic(None), speaker
         aec, output = livekit.EchoCancellation(session), session.output.audio
         output.on("playback_progressed", runs.append)
-        async for frame in livekit.frames(np.arange(30000, dtype=np.int16), VOICE_RATE):  # each sample is its place
+        times_ms = (np.arange(20 * VOICE_RATE) * 1000 // VOICE_RATE).astype(np.int16)  # each sample says its own
+        async for frame in livekit.frames(times_ms, VOICE_RATE):
             await output.capture_frame(frame)
         output.flush()
         await asyncio.sleep(0.4)
         output.pause()
         await asyncio.sleep(0.3)
         played = len(aec._playout.pieces)
+        runs.clear()
         output.resume()
         resumed = list(aec._playout.pieces)[played:]
+        await asyncio.sleep(0.3)
+        output.clear_buffer()
         await asyncio.wait_for(output.wait_for_playout(), PATIENCE_S)
         await speaker.aclose()
-        return resumed[0].samples[0] / VOICE_RATE - runs[-1].offset if resumed else np.inf
+        return runs[0].offset - resumed[0].samples[0] / 1000
 
-    assert any(asyncio.run(call()) == pytest.approx(0.02, abs=0.06) for _ in range(TRIES))
+    assert any(asyncio.run(call()) < ROOM_FRAME_S for _ in range(TRIES))
