@@ -1,6 +1,6 @@
 """How often real Pipecat and LiveKit bots interrupt themselves, beside AEC3, and what the adapters cost.
 
-python -m benchmarks.agents [greetings] [turns] [cpu] [--frameworks pipecat] [--systems echocancel AEC3 none]
+python -m benchmarks.agents [greetings] [turns] [barge-ins] [cpu] [--frameworks pipecat] [--systems hold_s=0 AEC3 none]
 
 The calls run on a simulated clock, so the machine's load changes nothing. `--real-time` takes hours.
 """
@@ -34,15 +34,18 @@ LINES = {  # the phone's settings, and by how much its delay may grow for a turn
     "Delay changes by up to 300 ms": ({}, 0.3),
     "2% of mic packets lost": ({"lost_share": 0.02}, 0),
 }
-TURN_DELAY_S = 0.12
+TURN_DELAY_S, BARGE_DELAY_S, BARGE_S = 0.12, 0.2, 1.5
 ROOMS = "laptop", "office", "living-room", "meeting-room"
 VOICE_RATE = 24000
+SYSTEMS = "echocancel", "hold_s=0", "AEC3", "none"
 BOTS = {"pipecat": pipecat_bot, "livekit": livekit_bot}
 CPU_S, CPU_TRIES = 20, 5
 
 
 class Aec3:
     """As much of `EchoCanceller` as the adapters use, so that AEC3 gets the far end just as well timed."""
+
+    stats = duplex.NO_STATS
 
     def __init__(self, rate):
         self.rate, self._module = rate, rtc.AudioProcessingModule(echo_cancellation=True)
@@ -69,7 +72,8 @@ def adapter_of(bots, system):
         def _build(self, rate, channels):
             return Aec3(rate)
 
-    return {"echocancel": bots.EchoCancellation, "AEC3": WithAec3, "none": None}[system]
+    adapters = bots.EchoCancellation, partial(bots.EchoCancellation, hold_s=0), partial(WithAec3, hold_s=0), None
+    return adapters[SYSTEMS.index(system)]
 
 
 async def is_interrupted(bot, phone, seconds):
@@ -95,16 +99,39 @@ async def later_turns(bots, adapter, seed, settings, change_s):
     return count
 
 
-def greetings_row(count):
-    return [count(greeting, GREETINGS, delay_ms) for delay_ms in DELAYS_MS]
+async def barge_in(bots, adapter, seed, turns_before):
+    """Seconds until the bot stops for a caller who talks in the first second of its turn; infinite if it does not."""
+    phone = Phone(BARGE_DELAY_S, room=ROOMS[seed % len(ROOMS)], seed=seed)
+    async with bots.answer(phone, adapter) as bot:
+        for _ in range(turns_before):
+            await is_interrupted(bot, phone, TURN_S)
+        await bot.say(speech(GREETING_S, VOICE_RATE, phone.random), VOICE_RATE)
+        before = bot.interruptions
+        await asyncio.sleep(seed / CALLS)
+        phone.talk(BARGE_S)
+        for step in range(round((BARGE_S + 0.5) / PACKET_S)):
+            if bot.interruptions > before:
+                return step * PACKET_S if step else np.inf  # if it had stopped already, that was for its own echo
+            await asyncio.sleep(PACKET_S)
+    return np.inf
 
 
-def turns_row(count):
-    return [count(later_turns, CALLS, *line) for line in LINES.values()]
+def barge_ins_row(results):
+    for turns_before in 0, 1:
+        times_s = np.array(results(barge_in, CALLS, turns_before))
+        yield f"{np.isfinite(times_s).sum()} in {np.median(times_s):.2f} s"
 
 
-def interrupted(run, bots, adapter, call, calls, *settings):
-    return str(sum(run(call(bots, adapter, seed, *settings)) for seed in range(calls)))
+def greetings_row(results):
+    return [str(sum(results(greeting, GREETINGS, delay_ms))) for delay_ms in DELAYS_MS]
+
+
+def turns_row(results):
+    return [str(sum(results(later_turns, CALLS, *line))) for line in LINES.values()]
+
+
+def results_of(run, bots, adapter, call, calls, *settings):
+    return [run(call(bots, adapter, seed, *settings)) for seed in range(calls)]
 
 
 async def bare():
@@ -193,19 +220,20 @@ def rows(options, row, headings):
     for framework in options.frameworks:
         bots = BOTS[framework]
         for system in options.systems:
-            yield f"{framework}, {system}", *row(partial(interrupted, run, bots, adapter_of(bots, system)))
+            yield f"{framework}, {system}", *row(partial(results_of, run, bots, adapter_of(bots, system)))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["greetings", "turns", "cpu"])
+    parser.add_argument("tables", nargs="*", default=["greetings", "turns", "barge-ins", "cpu"])
     parser.add_argument("--frameworks", nargs="+", choices=BOTS, default=BOTS)
-    parser.add_argument("--systems", nargs="+", choices=["echocancel", "AEC3", "none"], default=["echocancel", "AEC3"])
+    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=["echocancel", "AEC3"])
     parser.add_argument("--real-time", action="store_true")
     options = parser.parse_args()
     tables = {
         "greetings": rows(options, greetings_row, [f"{delay_ms} ms" for delay_ms in DELAYS_MS]),
         "turns": rows(options, turns_row, LINES),
+        "barge-ins": rows(options, barge_ins_row, ["Heard in a greeting", "Heard in a later turn"]),
         "cpu": cpu_rows(),
     }
     for name in options.tables:

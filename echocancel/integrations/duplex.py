@@ -8,24 +8,30 @@ from typing import Any
 import numpy as np
 
 from ..canceller import EchoCanceller, Stats
+from ..errors import EchoCancelError
 from ..limits import MIN_RATE, check_rate
 from ..samples import Pcm, from_pcm
+from .hold import Hold
 from .timing import ECHO_S, MicClock, Playout
 
 SLACK_S = 0.1  # how early the far end may be fed, rather than break it in mid-sound
+HOLD_S = 0.35  # the canceller takes up to about this long to tell a new echo
 NO_STATS = Stats(None, 0.0, None, False)
 
 _builder = ThreadPoolExecutor(1, "echocancel")
 
 
 class Duplex:
-    """`options` are `EchoCanceller`'s. Audio is 16-bit PCM.
+    """`options` are `EchoCanceller`'s. Audio is 16-bit PCM. `hold_s` is how long a sound that may be a new echo waits.
 
     The canceller is made on a thread. Until it is ready, the mic is silenced while it may hold an echo, and is
     untouched otherwise.
     """
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, hold_s: float = HOLD_S, **options: Any) -> None:
+        if not 0 <= hold_s <= ECHO_S:
+            raise EchoCancelError(f"hold_s is {hold_s}; it must be from 0 to {ECHO_S:g}")
+        self._hold_s, self._hold = hold_s, Hold(hold_s, lambda: self.stats)
         self._options, self._playout, self._clock = options, Playout(), MicClock()
         self._canceller: EchoCanceller | None = None
         self._format = 0, 0  # the mic's rate and channels, which its first block shows
@@ -72,12 +78,13 @@ class Duplex:
         if self._canceller is None:
             if not self._building.done():
                 return bytes(mic.nbytes) if self._playout.may_echo(now_s) else bytes(pcm)
-            self._canceller = self._building.result()
+            self._canceller, self._hold = self._building.result(), Hold(self._hold_s, lambda: self.stats)
             missed_s = start_s - self._playout.pieces[0].start_s if self._playout.pieces else 0.0
         if missed_s > 0:
             self._catch_up(self._canceller, missed_s, start_s)
         self._feed(self._canceller, start_s, start_s + block_s)
-        return self._canceller.process(mic).tobytes()
+        out = self._canceller.process(mic)
+        return (self._hold.apply(out, rate, start_s + block_s) if self._hold_s else out).tobytes()
 
     def _build(self, rate: int, channels: int) -> EchoCanceller:
         canceller = EchoCanceller(rate, **self._options)
@@ -102,6 +109,7 @@ class Duplex:
             if piece.start_s != self._fed_s or gap_s > SLACK_S:  # it does not simply follow the last one
                 if piece.start_s >= end_s:
                     return
+                self._hold.expect(piece.start_s)
                 gap_frames = round(gap_s * piece.rate)
                 samples = np.pad(samples, (gap_frames, 0)) if gap_frames > 0 else samples[-gap_frames:]
             canceller.queue_far(samples, piece.rate)

@@ -117,6 +117,28 @@ def test_the_turn_after_an_interruption_is_cancelled(call):
     assert ratio_db(*call.listen(2)) > 25
 
 
+@pytest.mark.parametrize(("hold_s", "is_heard"), [(0, True), (duplex.HOLD_S, False)])
+def test_the_start_of_an_echo_that_comes_early_is_dropped(monkeypatch, hold_s, is_heard):
+    call = Call(monkeypatch, Phone(0.4), lambda: duplex.Duplex(hold_s)).start()
+    call.say(3)
+    call.listen(4)
+    call.phone.delay_s = 0.15
+    call.say(2)
+    assert (ratio_db(*call.listen(1.5)) < 25) == is_heard
+
+
+def test_a_caller_who_is_held_back_loses_nothing_and_the_delay_is_made_up(call):
+    call.say(3)
+    call.listen(4)
+    call.aec.play(bytes(RATE), RATE)  # silence, so that the mic has the voice alone
+    call.listen(0.1)
+    for late_s in duplex.HOLD_S, 0:
+        call.phone.talk(0.5)
+        mic, out = (x.astype(float) for x in call.listen(2))
+        assert abs(ratio_db(mic, out)) < 1
+        assert (np.correlate(out, mic[:RATE]).argmax()) / RATE == pytest.approx(late_s + 0.012, abs=0.002)
+
+
 def starts_s(playout):
     return {int(piece.samples[0]): round(piece.start_s, 3) for piece in playout.pieces}
 
@@ -183,9 +205,11 @@ def test_until_the_canceller_is_ready_only_a_mic_that_may_echo_is_silenced(monke
     assert call.aec.stats.delay_ms == pytest.approx(300, abs=5)
 
 
-def test_a_bad_option_is_raised_by_ready():
+def test_a_bad_option_is_refused():
     with pytest.raises(EchoCancelError, match="latency"):
         asyncio.run(duplex.Duplex(latency_ms=1).ready())
+    with pytest.raises(EchoCancelError, match="hold_s"):
+        duplex.Duplex(hold_s=-1)
 
 
 def test_a_missing_framework_names_its_extra():
