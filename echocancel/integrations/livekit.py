@@ -55,7 +55,8 @@ class _Output(io.AudioOutput):
 
     @property
     def sample_rate(self) -> int | None:
-        return self._next.sample_rate
+        rate: int | None = self._next.sample_rate
+        return rate
 
     async def capture_frame(self, frame: rtc.AudioFrame) -> None:
         await self._next.capture_frame(frame)  # first, since a room waits here until someone listens

@@ -44,7 +44,7 @@ class Bot(FrameProcessor):
 
 
 @asynccontextmanager
-async def answer(phone, adapter=EchoCancellation):
+async def answer(phone, adapter=EchoCancellation, in_rate=RATE, out_rate=RATE):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     serializer = TwilioFrameSerializer("call", params=TwilioFrameSerializer.InputParams(auto_hang_up=False))
@@ -59,7 +59,7 @@ async def answer(phone, adapter=EchoCancellation):
     detector = VADProcessor(vad_analyzer=SileroVADAnalyzer())
     worker = PipelineWorker(
         Pipeline([transport.input(), detector, bot, transport.output()]),
-        params=PipelineParams(audio_in_sample_rate=RATE, audio_out_sample_rate=RATE),
+        params=PipelineParams(audio_in_sample_rate=in_rate, audio_out_sample_rate=out_rate),
         enable_rtvi=False,
         enable_turn_tracking=False,
         idle_timeout_secs=None,

@@ -49,6 +49,17 @@ def test_with_it_only_the_caller_does(bots, line):
     run(call())
 
 
+def test_pipecat_at_its_default_rates_on_a_phone_line(pipecat):
+    async def call():
+        async with pipecat.answer(phone := Phone(0.2), in_rate=16000, out_rate=24000) as bot:
+            await bot.say(speech(4, VOICE_RATE, phone.random), VOICE_RATE)
+            await asyncio.sleep(4)
+            assert bot.interruptions == 0
+            assert bot.aec.stats.echo_found
+
+    run(call())
+
+
 def test_pipecat_audio_for_another_destination_is_not_the_far_end(pipecat):
     async def call():
         async with pipecat.answer(Phone(0.1)) as bot:
