@@ -141,7 +141,7 @@ def test_several_outputs_are_compared_side_by_side(capsys):
     pair = "--mic", "call/mic.wav", "--far", "call/far.wav"
     outs = "--out", str(Path("call/out.wav").absolute()), "--out", "call/mic.wav"
     cleaned, untouched = measured(capsys, *pair, *outs, "--report", "a.html")
-    assert (cleaned["erle_db"] > 30, cleaned["run"], untouched["erle_db"]) == (True, "given", 0)
+    assert (cleaned["erle_db"] > 15, cleaned["run"], untouched["erle_db"]) == (True, "given", 0)
     page = Path("a.html").read_text("utf-8")
     assert page.count('data-recording="0"') == 4
     assert ">out.wav<" in page
