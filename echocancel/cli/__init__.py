@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import typer
 
 from ..errors import EchoCancelError
+from .autostart import SETTINGS, autostart
 from .batch import batch
 from .demo import demo
 from .devices import devices
@@ -25,6 +26,7 @@ app = typer.Typer(
 )
 for command in demo, process, batch, live, devices, simulate, measure, reproduce:
     app.command()(command)
+app.command(context_settings=SETTINGS)(autostart)
 
 
 def run(arguments: Sequence[str]) -> int:
