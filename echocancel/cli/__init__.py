@@ -9,6 +9,7 @@ import typer
 from ..errors import EchoCancelError
 from .autostart import SETTINGS, autostart
 from .batch import batch
+from .check import check
 from .demo import demo
 from .devices import devices
 from .live import live
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in demo, process, batch, live, devices, simulate, measure, reproduce:
+for command in demo, process, batch, live, check, devices, simulate, measure, reproduce:
     app.command()(command)
 app.command(context_settings=SETTINGS)(autostart)
 
