@@ -18,9 +18,13 @@ NOT_TEXT = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")  # XML has no 
 def command_line(arguments: Sequence[str]) -> list[str]:
     """With -P, a folder named echocancel in the user's home cannot stand in for the package."""
     words = [sys.executable, "-P", "-m", "echocancel", *arguments]
-    for word in filter(NOT_TEXT.search, words):
-        raise EchoCancelError(f"{word!r} has a control code or is not valid text")
+    check_text(words)
     return words
+
+
+def check_text(words: Sequence[str]) -> None:
+    if word := next(filter(NOT_TEXT.search, words), None):
+        raise EchoCancelError(f"{word!r} has a control code or is not valid text")
 
 
 def folder(variable: str, default: str) -> Path:

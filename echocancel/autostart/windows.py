@@ -28,7 +28,7 @@ def on(arguments: Sequence[str]) -> str:
     python = Path(sys.executable).with_name("pythonw.exe")
     if not python.exists():
         raise EchoCancelError(f"{python} is missing, and only that starts without a console window")
-    is_written(_shortcut())
+    is_written(_shortcut())  # or PowerShell would rewrite someone else's
     with written(settings_file(), json.dumps({"note": MARK, "arguments": list(arguments)}, indent=2).encode()):
         _shortcut().parent.mkdir(parents=True, exist_ok=True)
         variables = {"ECHOCANCEL_SHORTCUT": str(_shortcut()), "ECHOCANCEL_PYTHON": str(python), "ECHOCANCEL_MARK": MARK}

@@ -21,16 +21,17 @@ USUAL_RATE = 48000
 
 def autostart(context: Context, switch: Annotated[Literal["on", "off"], Argument(metavar="on|off")]) -> None:
     """Start `live --call` now and at each login, with any options of `live` that follow `on`."""
-    from ..autostart.files import command_line
+    from ..autostart.files import check_text
 
     if sys.platform not in SYSTEMS:
         raise EchoCancelError(f"autostart works on Linux, macOS and Windows, and this is {sys.platform}")
     system, options = import_module(f"..autostart.{SYSTEMS[sys.platform]}", __package__), context.args
     try:
         if switch == "on":
-            command_line(options)
+            options = [*ALWAYS, *options]
+            check_text(options)
             _check(options)
-            log = system.on(["live", *(flag for flag in ALWAYS if flag not in options), *options])
+            log = system.on(["live", *options])
             say(f"echocancel is starting, and will start at each login. Any errors go to {log}.")
         elif options:
             raise EchoCancelError(f"`autostart off` takes no options, and was given {options[0]}")
@@ -51,5 +52,7 @@ def _check(options: list[str]) -> None:
     for name in NOT_AT_LOGIN:
         if given[name] is not None:
             raise EchoCancelError(f"--{name} is for a single run, so it cannot be used at login")
+    if given["far_device"] and given["loopback"]:
+        raise EchoCancelError("give --far-device or --loopback, not both")
     settings = (given[name] for name in ("filter", "no_suppress", "denoise", "delay_hint_ms", "latency_ms"))
     EchoCanceller(USUAL_RATE if given["rate"] is None else given["rate"], **canceller_options(*settings))

@@ -21,7 +21,7 @@ def check(
     tell(f"Playing speech for {SECONDS} s. Please keep quiet.")
     with progress("Listening", SECONDS) as advance:
         heard = trial.run(advance)
-    verdict, (mic, speaker) = judge(heard), trial.devices
+    verdict, mic, speaker = judge(heard), trial.devices["mic"], trial.devices["speaker"]
     _row("good", "Devices", f"The mic is {mic}, and the loudspeaker is {speaker}, at {heard.rate} Hz.")
     for finding in verdict.findings:
         _row(finding.grade.name.lower(), finding.topic, finding.text)

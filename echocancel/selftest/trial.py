@@ -8,19 +8,18 @@ import numpy as np
 from ..errors import EchoCancelError
 from ..live.callback import JOURNAL_FAR, JOURNAL_MIC, JOURNAL_OUT
 from ..live.canceller import LiveCanceller
-from ..live.devices import Choice, find_device
+from ..live.devices import Choice
 from ..samples import Floats
 from .heard import Heard
 from .probe import SECONDS, probe
 
 POLL_S = 0.05
-PATIENCE_S = 60  # for the whole trial, in case the devices open and then give nothing
 
 
 class Trial(LiveCanceller):
     def __init__(self, input_device: Choice, output_device: Choice, device_rate: int | None) -> None:
         self._journal: list[Floats] = []
-        self.devices = find_device(input_device, "input").name, find_device(output_device, "output").name
+        self.devices: dict[str, str] = {}  # as they were at the end of the run
         super().__init__(input_device=input_device, output_device=output_device, device_rate=device_rate)
 
     def run(self, advance: Callable[[float], None]) -> Heard:
@@ -28,19 +27,23 @@ class Trial(LiveCanceller):
         rate, done_s, talk_s = self.engine.rate, 0.0, 0.0
         self.play(probe(rate), rate)
         with self:
-            deadline_s = time.monotonic() + PATIENCE_S
+            while self.status.trouble:  # the streams are starting
+                self._wait()
             while done_s < SECONDS:
-                time.sleep(POLL_S)
-                self.engine.check()
-                if time.monotonic() > deadline_s:
-                    raise EchoCancelError(f"the devices gave only {done_s:.1f} s of sound in {PATIENCE_S} s")
+                self._wait()
+                if trouble := self.status.trouble:  # the test is spoilt, even if the device comes back
+                    raise EchoCancelError(f"the test was cut short: {trouble}")
                 step_s = self.status.seconds - done_s
                 done_s, talk_s = done_s + step_s, talk_s + step_s * self.near_talks
                 advance(step_s)
-            dropouts = self.status.dropouts
+            self.devices, dropouts = self.status.devices, self.status.dropouts
         entries, latency = np.concatenate(self._journal), self.engine.canceller.latency
         mic, far, out = entries[:-latency, JOURNAL_MIC], entries[:-latency, JOURNAL_FAR], entries[latency:, JOURNAL_OUT]
         return Heard(mic, far, out, rate, talk_s, dropouts)
+
+    def _wait(self) -> None:
+        time.sleep(POLL_S)
+        self.engine.check()
 
     def _serve(self, entries: Floats) -> None:
         self._journal.append(entries.copy())

@@ -143,6 +143,7 @@ def test_a_refusal_by_the_system_leaves_the_files_as_they_were(home, was_on, mon
         (["on", "--record=calls"], "--record is for a single run"),
         (["on", "--duration", "0"], "--duration is for a single run"),
         (["on", "--play", "a.wav"], "--play is for a single run"),
+        (["on", "--far-device", "cable", "--loopback"], "not both"),
         (["on", "--loud"], "--loud"),
         (["on", "stray"], "stray"),
         (["on", "--latency-ms", "3"], "from 8 to 20"),

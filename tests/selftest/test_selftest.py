@@ -95,7 +95,9 @@ def test_echo_that_is_left_and_dropouts_are_said():
 
 def test_a_mic_of_zeros_points_to_the_permission_and_fails_the_command(monkeypatch, capsys):
     zeros = np.zeros(SECONDS * RATE, np.float32)
-    muted = SimpleNamespace(run=lambda _: Heard(zeros, probe(RATE), zeros, RATE, 0, 0), devices=("Mic", "Speaker"))
+    muted = SimpleNamespace(
+        run=lambda _: Heard(zeros, probe(RATE), zeros, RATE, 0, 0), devices={"mic": "A", "speaker": "B"}
+    )
     monkeypatch.setattr("echocancel.selftest.trial.Trial", lambda **_: muted)
     assert run(["check"]) == 1
     assert "Not ready.\nNext: Unmute the mic" in capsys.readouterr().out
