@@ -9,13 +9,15 @@ if TYPE_CHECKING:
     from .canceller import EchoCanceller, Stats
     from .live.canceller import LiveCanceller
     from .offline import cancel, cancel_both
+    from .preparation import prepare
 
-__all__ = ["EchoCancelError", "EchoCanceller", "LiveCanceller", "Stats", "cancel", "cancel_both"]
+__all__ = ["EchoCancelError", "EchoCanceller", "LiveCanceller", "Stats", "cancel", "cancel_both", "prepare"]
 
 _HOMES = {
     "EchoCanceller": ".canceller",
     "Stats": ".canceller",
     "LiveCanceller": ".live.canceller",
+    "prepare": ".preparation",
     "cancel": ".offline",
     "cancel_both": ".offline",
 }

@@ -7,7 +7,7 @@ import numpy as np
 
 from .compiled.jit import entry_point
 from .compiled.records import arrays_of, copy_arrays
-from .dsp import ring
+from .dsp import pcm, ring
 from .dsp.stft import OVERLAP, hop_length
 from .engine import pipeline, suppress
 from .errors import EchoCancelError
@@ -18,7 +18,8 @@ from .limits import DEFAULT_LATENCY_MS, check_channels, check_delay_ms, check_la
 from .samples import Audio, Floats, Pcm, check_audio, columns, from_floats, from_pcm, to_floats
 from .voicing import HEARD_S, is_voiced
 
-_FLOAT = np.dtype(np.float32)
+_FLOAT, _PCM = np.dtype(np.float32), np.dtype(np.int16)
+_COMPILED = "_process", "_widen", "_narrow", "_scratch"  # what `_compile` sets
 
 
 class Stats(NamedTuple):
@@ -30,10 +31,10 @@ class Stats(NamedTuple):
     echo_leaks: bool = False  # echo is getting through now
 
 
-def _are_plain(far: Any, mic: Any) -> TypeGuard[Audio]:
+def _are_plain(far: Any, mic: Any, dtype: np.dtype[Any]) -> TypeGuard[Audio]:
     return (
         type(mic) is type(far) is np.ndarray
-        and mic.dtype is far.dtype is _FLOAT
+        and mic.dtype is far.dtype is dtype
         and mic.shape == far.shape == (mic.size,)
     )
 
@@ -73,7 +74,7 @@ class EchoCanceller:
 
     def __getstate__(self) -> dict[str, Any]:
         """The state's arrays are aligned, and some are views of others, so a copy must build them anew."""
-        saved = {name: value for name, value in vars(self).items() if name != "_process"}
+        saved = {name: value for name, value in vars(self).items() if name not in _COMPILED}
         return saved | {"_pipelines": [arrays_of(state) for state in self._pipelines], "version": version("echocancel")}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
@@ -136,10 +137,14 @@ class EchoCanceller:
 
         `far` is what was played meanwhile; without it, that is the next of what `queue_far` was given.
         """
-        if self._is_mono and _are_plain(far, mic):  # the checks below take as long as a tenth of the engine
+        if self._is_mono and _are_plain(far, mic, _FLOAT):  # the checks below take a tenth as long as the engine
             out: Floats = np.empty(len(mic), np.float32)
             self._process(self._pipelines[0], mic.ravel(), far.ravel()[:, None], out)
             return out
+        if self._is_mono and _are_plain(far, mic, _PCM):
+            return self._process_pcm(mic.ravel(), far.ravel())
+        if self._is_mono and type(mic) is type(far) is bytes and len(mic) == len(far) and not len(mic) % 2:
+            return self._process_pcm(np.frombuffer(mic, _PCM), np.frombuffer(far, _PCM)).tobytes()
         if isinstance(mic, Pcm):
             return self.process(from_pcm(mic, 1, "mic"), far).tobytes()
         mic = np.asarray(mic)
@@ -214,7 +219,23 @@ class EchoCanceller:
             if expect_echo:
                 pipeline.expect_echo(state)
 
+    def _process_pcm(self, mic: Audio, far: Audio) -> Audio:
+        if len(mic) != len(self._scratch[1]):
+            floats = np.empty((2, len(mic)), np.float32)
+            self._scratch = floats, floats[0], floats[1, :, None]
+        (floats, heard, played), out = self._scratch, np.empty(len(mic), _PCM)
+        self._widen(mic, far, floats)
+        self._process(self._pipelines[0], heard, played, heard)
+        self._narrow(floats, out)
+        return out
+
     def _compile(self) -> None:
+        self._widen, self._narrow = pcm.compiled()
+        self._scratch: tuple[Floats, ...] = (
+            np.zeros((2, 0), np.float32),
+            np.zeros(0, np.float32),
+            np.zeros((0, 1), np.float32),
+        )
         row = np.zeros(2, np.float32)
         self._process = entry_point(pipeline.process, self.state, row, np.zeros((2, 2), np.float32), row)
         ring.compiled()  # or the first `queue_far` at another rate would compile in mid-call

@@ -69,6 +69,15 @@ def test_bytes_give_what_int16_gives(kind):
     assert canceller.process(kind(mic.tobytes())) == wanted
 
 
+@pytest.mark.parametrize("kind", [np.asarray, np.ndarray.tobytes])
+def test_short_pcm_blocks_give_what_floats_give(kind):
+    call = make_call(seconds=1, mic_gain_db=30, talk=((0, 1),))
+    mic, far = from_floats(call.mic, PCM), from_floats(call.far, PCM)
+    wanted, canceller = from_floats(EchoCanceller(RATE).process(mic / 2**15, far / 2**15), PCM), EchoCanceller(RATE)
+    blocks = zip(*(np.split(x, [1, 1, 161, 321, 5000]) for x in (mic, far)), strict=True)
+    assert b"".join(canceller.process(kind(heard), kind(played)) for heard, played in blocks) == wanted.tobytes()
+
+
 def test_half_a_frame_is_refused():
     with pytest.raises(EchoCancelError, match="mic has 3 bytes"):
         EchoCanceller(RATE).process(b"abc")

@@ -12,6 +12,7 @@ from .demo import demo
 from .devices import devices
 from .live import live
 from .measure import measure
+from .prepare import prepare
 from .process import process
 from .reproduce import reproduce
 from .simulate import simulate
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in demo, process, batch, live, devices, simulate, measure, reproduce:
+for command in demo, process, batch, live, devices, simulate, measure, reproduce, prepare:
     app.command()(command)
 
 

@@ -4,7 +4,7 @@ import gc
 import hashlib
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache, reduce, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -14,6 +14,7 @@ import numpy as np
 from numba.core import event
 from numba.extending import intrinsic, overload, register_jitable
 
+from .cache import ProgramCache
 from .linking import KernelCompiler, ProgramCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -118,11 +119,11 @@ def _compile(function: Callable[..., Any], types: tuple[Any, ...]) -> Any:
 
     # Numba watches only this file, trips over an index of types that have gone, and can mix up two signatures that
     # are compiled at once. So each version and signature has files of its own.
-    digest = hashlib.sha256(f"{_sources_digest(function.__module__.split('.')[1])} {types}".encode()).hexdigest()
-    entry.__qualname__ = f"{function.__module__}.{function.__name__}.{digest[:16]}"
+    sources = _sources_digest(function.__module__.split(".")[1])
+    signature = hashlib.sha256(f"{types} {numba.config.BOUNDSCHECK}".encode()).hexdigest()
+    entry.__qualname__ = f"{function.__module__}.{function.__name__}.{sources[:12]}.{signature[:12]}"
     dispatcher = numba.njit(**_OPTIONS, pipeline_class=ProgramCompiler)(entry)
-    with suppress(RuntimeError):  # no folder is writable, so every start compiles
-        dispatcher.enable_caching()
+    dispatcher._cache = ProgramCache(entry)
     with event.install_listener("numba:compile", _Notice(dispatcher)), _collecting_no_garbage():
         compiled = dispatcher.compile((numba.types.StarArgTuple.from_types(types),))
     return lambda *arguments, _owner=dispatcher: compiled(arguments)  # the code lives as long as its dispatcher
@@ -134,15 +135,15 @@ class _Notice(event.Listener):  # type: ignore[misc]
 
     def on_start(self, started: Any) -> None:
         if started.data["dispatcher"] is self.dispatcher:
-            _say_compiling()
+            _warn_once("echocancel is compiling for this machine; later runs start at once")
 
     def on_end(self, _: Any) -> None:
         pass
 
 
 @cache
-def _say_compiling() -> None:
-    logging.getLogger("echocancel").warning("echocancel is compiling for this machine; later runs start at once")
+def _warn_once(message: str) -> None:
+    logging.getLogger("echocancel").warning(message)
 
 
 @contextmanager
@@ -162,5 +163,4 @@ def _sources_digest(own_folder: str) -> str:
     package = Path(__file__).parents[1]
     places = {package / name for name in (*_COMPILED, own_folder)}
     files = sorted(file for place in places for file in ([place] if place.is_file() else place.rglob("*.py")))
-    sources = [file.read_bytes() for file in files]
-    return hashlib.sha256(b"".join([*sources, f"{numba.config.BOUNDSCHECK}".encode()])).hexdigest()
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

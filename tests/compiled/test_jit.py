@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numba
 import pytest
 
-from echocancel import EchoCanceller
+from echocancel import EchoCancelError, EchoCanceller, prepare
 from echocancel.compiled import jit
+from echocancel.compiled.cache import family_cpu
 
 PROGRAM = (
     "from package.engine import outer; from package.compiled import jit; print(jit.entry_point(outer.outer, 1)(1))"
@@ -21,8 +22,7 @@ PROGRAM = (
 @pytest.fixture
 def package(tmp_path):
     folder = tmp_path / "package"
-    (folder / "compiled").mkdir(parents=True)
-    shutil.copy(jit.__file__, folder / "compiled")
+    shutil.copytree(Path(jit.__file__).parent, folder / "compiled", ignore=shutil.ignore_patterns("_*"))
     (folder / "engine").mkdir()
     (folder / "engine/outer.py").write_text(
         "from .inner import STEP\nfrom ..compiled.jit import kernel\n@kernel\ndef outer(x):\n    return x + STEP"
@@ -43,6 +43,7 @@ def test_the_cache_is_used_until_any_source_changes(package):
     assert start(package) == (2, False)
     (package / "engine/inner.py").write_text("STEP = 5")
     assert start(package) == (6, True)
+    assert len(list(package.rglob("*.nb?"))) == 2  # the old ones are gone
 
 
 def test_the_cache_of_an_older_version_is_never_read(package):
@@ -51,6 +52,38 @@ def test_the_cache_of_an_older_version_is_never_read(package):
         index.write_text("types that no longer exist")
     (package / "engine/inner.py").write_text("STEP = 5")
     assert start(package) == (6, True)
+
+
+@pytest.mark.parametrize(("ending", "kept_bytes"), [("nbc", 300), ("nbc", 0), ("nbi", 0), ("nbi", 40)])
+def test_a_damaged_cache_is_made_again(package, ending, kept_bytes):
+    start(package)
+    (file,) = package.rglob(f"*.{ending}")
+    file.write_bytes(file.read_bytes()[:kept_bytes])
+    assert start(package) == (2, True)
+    assert start(package) == (2, False)
+
+
+def test_a_cache_file_that_cannot_be_written_costs_only_the_compiling(package):
+    start(package)
+    (file,) = package.rglob("*.nbc")
+    file.unlink()
+    file.mkdir()
+    assert start(package) == (2, True)
+
+
+def test_what_was_compiled_for_the_family_serves_this_processor(package):
+    assert start(package, NUMBA_CPU_NAME=family_cpu(), NUMBA_CPU_FEATURES="") == (2, True)
+    assert start(package) == (2, False)
+
+
+def test_what_lies_beside_the_package_is_used_when_the_cache_is_elsewhere(package):
+    start(package)
+    assert start(package, NUMBA_CACHE_DIR=str(package / "elsewhere")) == (2, False)
+
+
+def test_prepare_refuses_a_bad_filter_before_it_compiles():
+    with pytest.raises(EchoCancelError, match="no filter 'magic'"):
+        prepare("magic")
 
 
 def test_it_runs_where_no_cache_can_be_written(package):
