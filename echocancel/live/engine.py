@@ -177,7 +177,8 @@ class Engine:
         powers = np.array([squares[JOURNAL_MIC], squares[JOURNAL_OUT], squares[JOURNAL_FAR:].mean()])
         self._powers += min(len(entries) / (METER_S * self.rate), 1) * (powers - self._powers)
         self._mic_has_sounded |= bool(squares[JOURNAL_MIC])
-        if not self._mic_has_sounded and self._frames <= MUTED_S * self.rate < self._frames + len(entries):
+        is_silent = not (self._mic_has_sounded or self._keeper.trouble)
+        if is_silent and self._frames <= MUTED_S * self.rate < self._frames + len(entries):
             message = "the mic gives only zeros: it may be muted, or this program may lack permission to use it"
             logging.getLogger("echocancel").warning(message)
         self._frames += len(entries)

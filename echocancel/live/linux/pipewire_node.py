@@ -79,7 +79,7 @@ def _node(rate: int, callback: Callback) -> Iterator[None]:
 
     def samples(port: Any, frames: int) -> Floats:
         at = samples_of(port, frames)
-        return np.frombuffer((c_float * frames).from_address(at), np.float32) if at else np.zeros(frames, np.float32)
+        return np.asarray((c_float * frames).from_address(at)) if at else np.zeros(frames, np.float32)
 
     def process(_: int, position: Any) -> None:
         clock = position.contents
