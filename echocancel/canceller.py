@@ -39,6 +39,12 @@ def _are_plain(far: Any, mic: Any, dtype: np.dtype[Any]) -> TypeGuard[Audio]:
     )
 
 
+def _new_scratch(frames: int) -> tuple[Floats, Floats, Floats]:
+    """Two rows, and views of them as a mic and as a far end."""
+    floats = np.empty((2, frames), np.float32)
+    return floats, floats[0], floats[1, :, None]
+
+
 class EchoCanceller:
     """Removes the echo of `far` from `mic`, a block at a time, without looking ahead.
 
@@ -219,26 +225,21 @@ class EchoCanceller:
             if expect_echo:
                 pipeline.expect_echo(state)
 
+    def _compile(self) -> None:
+        self._widen, self._narrow = pcm.compiled()
+        self._scratch = _new_scratch(0)
+        row = np.zeros(2, np.float32)
+        self._process = entry_point(pipeline.process, self.state, row, np.zeros((2, 2), np.float32), row)
+        ring.compiled()  # or the first `queue_far` at another rate would compile in mid-call
+
     def _process_pcm(self, mic: Audio, far: Audio) -> Audio:
         if len(mic) != len(self._scratch[1]):
-            floats = np.empty((2, len(mic)), np.float32)
-            self._scratch = floats, floats[0], floats[1, :, None]
+            self._scratch = _new_scratch(len(mic))
         (floats, heard, played), out = self._scratch, np.empty(len(mic), _PCM)
         self._widen(mic, far, floats)
         self._process(self._pipelines[0], heard, played, heard)
         self._narrow(floats, out)
         return out
-
-    def _compile(self) -> None:
-        self._widen, self._narrow = pcm.compiled()
-        self._scratch: tuple[Floats, ...] = (
-            np.zeros((2, 0), np.float32),
-            np.zeros(0, np.float32),
-            np.zeros((0, 1), np.float32),
-        )
-        row = np.zeros(2, np.float32)
-        self._process = entry_point(pipeline.process, self.state, row, np.zeros((2, 2), np.float32), row)
-        ring.compiled()  # or the first `queue_far` at another rate would compile in mid-call
 
     def _new_pipeline(self, contents: list[Audio] | None = None) -> pipeline.Pipeline:
         state = pipeline.new_pipeline(

@@ -38,7 +38,7 @@ class AlignedFar:
     def matches(self, sound: Floats, start: int) -> bool:
         start_s, heard = start / self._rate, self._white(sound)
         for stretch in self._stretches_in(start_s - NEAR_S, start_s + NEAR_S):
-            first = start - round((stretch.offsets_s(np.array(start_s)) + LATER_S) * self._rate)
+            first = start - round((float(stretch.offsets_s(np.array(start_s))) + LATER_S) * self._rate)
             played = self._white(
                 self._matched.read(first, len(sound) + round((EARLIER_S + LATER_S) * self._rate))[:, 0]
             )

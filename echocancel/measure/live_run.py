@@ -12,8 +12,10 @@ from ..samples import Floats
 def streamed(mic: Track, far: Track, **options: Any) -> Track:
     """With its latency taken out."""
 
+    options.setdefault("far_channels", far.channels)
+
     def blocks() -> Iterator[Floats]:
-        canceller = EchoCanceller(mic.rate, **{"far_channels": far.channels} | options)
+        canceller = EchoCanceller(mic.rate, **options)
         heard, played, end = Cursor(mic), Cursor(far.at_rate(mic.rate)), mic.frames + canceller.latency
         for start in range(0, end, mic.rate):
             frames = min(mic.rate, end - start)

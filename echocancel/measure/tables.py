@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Sequence
 from pathlib import PurePath
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from ..text import printable
 from .octaves import CENTRES_HZ
@@ -93,7 +93,7 @@ def as_csv(named: Named) -> str:
 
 
 def _flat(found: Measurement) -> dict[str, object]:
-    values = found.as_dict() | {"jumps": len(found.jumps), "findings": " ".join(found.findings)}
+    values: dict[str, Any] = found.as_dict() | {"jumps": len(found.jumps), "findings": " ".join(found.findings)}
     octaves_db, _ = values.pop("octave_erle_db"), values.pop("echo_left_times_s")
     return values | {f"erle_{hertz}_hz_db": octaves_db.get(str(hertz)) for hertz in CENTRES_HZ}
 
