@@ -51,6 +51,15 @@ def pipeline():
         yield f"`{name}`", *(f"{cell:.0f}" for cell in cells)
 
 
+def printed():
+    scenes = [{"path": "g168-d2", "far_dbfs": far_dbfs} for far_dbfs in (-55, -26, -15)] + [{}]
+    calls = [simulate(Scene(seconds=10, talk=(), **settings)) for settings in scenes]
+    yield "ERLE (dB)", "Line, -55 dBFS", "Line, -26 dBFS", "Line, -15 dBFS", "Office"
+    for name in "rls-tot:printed", "rls-nkp:printed", "tlms:printed":
+        cells = [ratio_db(c.mic, c.run(filter=name, suppress=False), slice(5 * c.rate, None)) for c in calls]
+        yield f"`{name}`", *(f"{cell:.0f}" for cell in cells)
+
+
 def soak():
     """Ten minutes of speech on a line, with a minute each of silence, faint noise and a tone."""
     call, random, minute = simulate(Scene(path="g168-d2", seconds=600)), np.random.default_rng(0), 60 * 8000
@@ -71,7 +80,7 @@ def soak():
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (speed, pipeline, soak)}
+    tables = {table.__name__: table for table in (speed, pipeline, printed, soak)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     show(tables[parser.parse_args().table]())

@@ -13,11 +13,13 @@ from ..compiled.lanes import WIDTH
 from ..compiled.records import CACHE_LINE_BYTES, Record, Records, zeros
 from ..errors import EchoCancelError
 from ..samples import Audio, Floats, check_audio, from_floats, to_floats, without_faults
-from .step_control import MIN_SMOOTHING_SAMPLES, StepControl, needs_restart
+from .step_control import MIN_SMOOTHING_SAMPLES, StepControl, is_cancelling, needs_restart
 
 MAX_BYTES = 2 * 10**9
 MAX_WHOLE = 2**62  # of a whole-number setting, which must fit a 64-bit integer
 LONG_BLOCK_SAMPLES = 4096  # a longer block releases the GIL
+PAPER_PEAK = 4.0  # about the largest sample of the papers' inputs, which have unit power
+SCALE_HEADROOM = 1.5  # full scale over the sample that exceeded it; more restarts less often, and wastes a table's rows
 
 Kind = TypeVar("Kind", bound=Record)
 
@@ -90,7 +92,7 @@ class SampleFilter(ABC):
     @property
     @abstractmethod
     def length(self) -> int:
-        """How many far-end samples sensitivity the output."""
+        """How many far-end samples affect the output."""
 
     @property
     def impulse_response(self) -> Audio:
@@ -119,8 +121,9 @@ class SampleFilter(ABC):
         memory = Memory(block := zeros(self._bytes + StepControl.dtype.itemsize, np.uint8))
         state, control = self._lay_out(memory), block[self._bytes :].view(StepControl.dtype)
         control[0].smoothing, control[0].is_enabled = 1 / max(self.length, MIN_SMOOTHING_SAMPLES), self._controls_step
+        control[0].is_scaled = getattr(self, "scaled", False)
         self._start(state)
-        start = block[: self._bytes * self._follows_level].view(np.int64).copy()
+        start = block[: self._bytes * (self._follows_level or control[0].is_scaled)].view(np.int64).copy()
         return Built(state, control, block.view(np.int64), start)
 
     @cached_property
@@ -183,15 +186,29 @@ def padded(length: int) -> int:
 
 @kernel
 def run(built: Built, mic: Floats, far: Floats, error: Floats) -> None:
-    is_long = len(mic) > LONG_BLOCK_SAMPLES
+    control, is_long = built.control[0], len(mic) > LONG_BLOCK_SAMPLES
     if is_long:
         thread = release_gil()
     for i in range(len(mic)):
-        error[i] = tick(built.state, built.control[0], np.float64(mic[i]), np.float64(far[i]))
-        if needs_restart(built.control[0]):
+        error[i] = advance(built.state, control, built.start, built.block, np.float64(mic[i]), np.float64(far[i]))
+        if not control.is_scaled and needs_restart(control):
             copy(built.start, built.block)
     if is_long:
         take_gil(thread)
+
+
+@kernel
+def advance(state: FilterState, control: StepControl, start: Audio, block: Audio, mic: float, far: float) -> float:
+    """One `tick`. A scaled filter gets both signals times one gain, which changes only when it starts again."""
+    gain = 1.0
+    if control.is_scaled:
+        if abs(far) > control.full_scale and not (control.full_scale and is_cancelling(control)):
+            control.full_scale, control.samples = SCALE_HEADROOM * abs(far), 0
+            copy(start, block)
+        if not control.full_scale:
+            return mic
+        gain = PAPER_PEAK / control.full_scale
+    return tick(state, control, gain * mic, gain * far) / gain
 
 
 @kernel

@@ -52,7 +52,8 @@ class Cascade(SampleFilter):
     """Each table has `rank` and `order` (R and M), and `bins` rows from -`limit` to +`limit`.
 
     `taps`, `taps_step` and `table_step` take a pair where there are two such stages. The paper's own settings are
-    `interpolation="nearest"`, `start="random"`, and `normalised=False` or an absolute `delta`.
+    `interpolation="nearest"`, `start="random"`, and `normalised=False` or an absolute `delta`. With `scaled`, the
+    signals are brought to the paper's level, at which the far end stays within 4.
     """
 
     layout: ClassVar[str]  # "T" for a table and "F" for a FIR filter, from the input on
@@ -72,6 +73,7 @@ class Cascade(SampleFilter):
     interpolation: str = "linear"
     start: str = "identity"
     seed: int = 0
+    scaled: bool = False
 
     @property
     def length(self) -> int:
@@ -92,6 +94,7 @@ class Cascade(SampleFilter):
 
     def _check(self) -> None:
         self._choose("normalised", (True, False))
+        self._choose("scaled", (False, True))
         for name, low in ("taps", 1), ("rank", 1), ("order", 1), ("bins", 2), ("seed", 0):
             self._require(name, low, MAX_BINS if name == "bins" else MAX_WHOLE, whole=True)
         for name, kind in ("taps", "F"), ("taps_step", "F"), ("table_step", "T"):

@@ -41,6 +41,7 @@ class FactorScalars(Record):
     variable: int
     forget: float  # 1 - lambda
     regularisation: float  # delta over the signal's level; zero leaves out the guards, as in the paper
+    loading: float  # of the mean diagonal, against rounding
     scale: float
     mean_diagonal: float  # without the scale
     samples: int
@@ -65,6 +66,7 @@ def start(factor: Factor, size: int, memory: float, variable: int, regularisatio
     scalars.length, scalars.variable, scalars.forget = size, variable, 1 / (memory * size)
     scalars.regularisation = 0 if delta and variable != REGULARISATION else regularisation
     scalars.scale, scalars.mean_diagonal = (1, 0) if variable == REGULARISATION else (1 / (delta or TINY), 1)
+    scalars.loading = ROUNDING_LOADING * (scalars.regularisation > 0)
     rows = np.arange(size)
     factor.matrix[diagonal_vector(rows), rows % WIDTH] = scalars.mean_diagonal
 
@@ -131,7 +133,7 @@ def adapt(factor: Factor, control: StepControl, error: float, confidence: float,
     scalars, vectors = factor.scalars[0], factor.vectors
     scalars.samples += 1
     if scalars.samples % CONDITION_SAMPLES == 0:
-        condition(factor, ROUNDING_LOADING * (scalars.regularisation > 0))
+        condition(factor, scalars.loading)
     if scalars.variable == REGULARISATION:
         solve_regularised(factor, control, error, confidence, level)
         return

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import EchoCancelError
 from .apa import Apa, Nlms
-from .base import SampleFilter
+from .base import PAPER_PEAK, SampleFilter
 from .cascade import HammersteinSpline, TensorLms
 from .echo_tlms import EchoTlms
 from .frls import DrFrls
@@ -14,6 +14,7 @@ from .rls import Rls
 from .tot import RlsNkp, RlsTot
 
 DEFAULT = "subband"
+PRINTED = "printed"  # among a name's settings, it puts the paper's in place of ours
 _ROBUST: dict[str, Any] = {"variable": "forgetting", "regularisation": 1}
 _LINE_TOT = {"settles": True}  # in a room, the rank limits the depth long before that matters
 _ROOM_TOT = {"shape": (32, 16, 2), "rank": 4, "start": "front"}
@@ -36,6 +37,24 @@ def _presets(rate: int) -> dict[str, tuple[type[SampleFilter], dict[str, Any]]]:
     }
 
 
+def _printed(rate: int) -> dict[str, tuple[type[SampleFilter], dict[str, Any]]]:
+    """The RLS-TOT paper's Figure 2 at 8 kHz and its Figure 3 above, and Algorithm 1 with normalised steps.
+
+    Neither paper gives a delta, and the second has no experiment on echo, so those values are ours.
+    """
+    on_a_line = rate <= 8000
+    line = {"start": "printed", "scaled": True, "delta": 1, "rank": 3, "memory": 45, "memory_2": 45}
+    room = {"start": "printed", "scaled": True, "delta": 10, "rank": 8, "memory": 100}
+    table = {"start": "random", "scaled": True, "delta": 0.01, "interpolation": "nearest", "limit": PAPER_PEAK}
+    tlms = table | {"taps": 256 if on_a_line else 1024, "bins": 64, "taps_step": 0.1, "table_step": 0.05}
+    return {
+        "rls-tot": (RlsTot, line if on_a_line else room | {"shape": (32, 32, 2)}),
+        "rls-nkp": (RlsNkp, line if on_a_line else room | {"shape": (64, 32)}),
+        "rls": (Rls, {"scaled": True, "delta": 1}),
+        "tlms": (TensorLms, tlms),
+    }
+
+
 NAMES = DEFAULT, *_presets(0)
 
 
@@ -47,8 +66,13 @@ def sample_filter(choice: str | SampleFilter, rate: int) -> SampleFilter | None:
     if name not in NAMES:
         raise EchoCancelError(f"there is no filter {name!r}; choose from {', '.join(NAMES)}")
     kind, settings = _presets(rate).get(name, (None, {}))
+    items = [item for item in listed.split(",") if item not in ("", PRINTED)]
+    if PRINTED in listed.split(","):
+        if name not in _printed(rate):
+            raise EchoCancelError(f"{name} has no printed form; these have: {', '.join(_printed(rate))}")
+        kind, settings = _printed(rate)[name]
     known = [item.name for item in fields(kind) if item.init] if kind else []  # type: ignore[arg-type]
-    given = {key: _value(text) for key, _, text in (item.partition("=") for item in listed.split(",") if item)}
+    given = {key: _value(text) for key, _, text in (item.partition("=") for item in items)}
     if unknown := given.keys() - known:
         raise EchoCancelError(f"{name} has no setting {min(unknown)!r}; it has {', '.join(known) or 'none'}")
     return kind(**settings | given) if kind else None

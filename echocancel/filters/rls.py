@@ -19,16 +19,19 @@ class LeastSquares(SampleFilter):
     """`regularisation` is delta over the input's power. An absolute `delta` gives the textbook recursion instead.
 
     `variable` is "forgetting" or "regularisation": either slows down in double talk and speeds up after a change.
+    With `scaled`, the signals are brought to the papers' level, so that an absolute `delta` suits any input.
     """
 
     regularisation: float = field(default=10, kw_only=True)
     delta: float | None = field(default=None, kw_only=True)
     variable: str | None = field(default=None, kw_only=True)
+    scaled: bool = field(default=False, kw_only=True)
 
     def _check(self) -> None:
         self._require("regularisation", 1e-3, 1e9)
         self._require("memory", 2)
         self._choose("variable", VARIABLE)
+        self._choose("scaled", (False, True))
         if self.delta is not None:
             self._require("delta", 1e-18, 1e18)
 
@@ -38,6 +41,8 @@ class LeastSquares(SampleFilter):
 
     def _start_factor(self, part: Factor, size: int, memory: float) -> None:
         factor.start(part, size, memory, VARIABLE.index(self.variable), self.regularisation, self.delta)
+        if self.scaled:  # speech would ruin a float32 P, which is no fault of the printed recursion
+            part.scalars[0].loading = factor.ROUNDING_LOADING
 
 
 class RlsState(NamedTuple):

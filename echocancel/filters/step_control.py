@@ -53,6 +53,8 @@ CROSS, ERROR, ECHO = range(3)  # the moments: error by echo estimate, error by e
 class StepControl(Record):
     is_enabled: bool  # if false, every sample has full confidence, as in the papers
     is_frozen: bool  # no sample has any
+    is_scaled: bool  # the filter is given its signals at the papers' level
+    full_scale: float  # the far-end sample that it then sees as PAPER_PEAK
     smoothing: float  # of the powers, on each sample
     samples: int
     far_power: float

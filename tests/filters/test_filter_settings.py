@@ -62,7 +62,7 @@ def test_every_setting_refuses_values_of_the_wrong_kind(kind):
             if (
                 (value is None and item.default is None)
                 or (value is np.inf and item.name in ("memory", "memory_2"))
-                or (isinstance(value, bool | np.bool_) and item.name in ("normalised", "settles"))
+                or (isinstance(value, bool | np.bool_) and item.name in ("normalised", "settles", "scaled"))
             ):
                 kind(**{item.name: value})
             else:

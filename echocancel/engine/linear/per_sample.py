@@ -31,7 +31,7 @@ from ...dsp.stft import (
     played_power,
     tile_count,
 )
-from ...filters.base import FilterState, SampleFilter, copy, dot, tick
+from ...filters.base import FilterState, SampleFilter, advance, copy, dot
 from ...filters.step_control import StepControl
 from ...limits import MAX_DRIFT
 from ...samples import Audio, Floats
@@ -45,6 +45,7 @@ RING_HOPS = 64  # of far-end power kept
 SIDE_POWER_RATIO = 4  # the filter follows the difference of two loudspeakers if that is this many times their mean
 CHANNEL_POWER_RATE = 0.01  # per hop: 0.5 s
 LIMITER_SMOOTHING = 0.01  # of the limiter's powers: 100 of the filter's samples
+DIVERGED_ECHO = 1e9  # beyond any audio, and its powers still fit float32
 
 # These filters have no covariance to give a residual echo power, so it is a multiple of the path's echo power.
 MAX_COUPLING = 1e10  # mic over far end, in power; it keeps the results within float32
@@ -92,6 +93,7 @@ class Sampled(NamedTuple):
     kept: Records[Adapter]  # by slot
     blocks: Audio  # all of the filter's memory: by slot, and then as it started
     block: Audio
+    start: Audio  # the block as it began, without the step control
     sincs: Floats  # [phase, tap]
     echo_line: Floats
     echo_frames: Frames
@@ -118,7 +120,10 @@ class Sampled(NamedTuple):
             delay = link.delay + adapter.extra_delay + adapter.fractional_delay
             far = sample_at(far_line, now - delay, self.sincs, adapter.hop, lowered or delay > HALF_WIDTH + 1)
             echo = self.echo_frames.samples[1, :1]
-            echo[0] = mic - tick(self.state, control, mic, far)
+            echo[0] = mic - advance(self.state, control, self.start, self.block, mic, far)
+            if not abs(echo[0]) < DIVERGED_ECHO:  # which a filter with no guards can do
+                echo[0] = 0
+                copy(self.blocks[SLOTS], self.block)
             span = OVERLAP * adapter.inner_hop
             store(echo, self.echo_line, adapter.position, span)
             lines.echo[adapter.position % adapter.inner_hop] = safe_echo(adapter, mic, self.echo_line[adapter.position])
@@ -156,15 +161,15 @@ class Sampled(NamedTuple):
 
 
 def new_sampled(hop: int, line_hops: int, filter: SampleFilter) -> Sampled:
-    inner_hop, adapter, (state, control, block, _) = min(hop, INNER_HOP), new_records(Adapter), filter.build()
+    inner_hop, adapter, (state, control, block, start) = min(hop, INNER_HOP), new_records(Adapter), filter.build()
     adapter[0].hop, adapter[0].inner_hop, adapter[0].lags = hop, inner_hop, filter.length // inner_hop
-    control[0].is_enabled = True
+    control[0].is_enabled |= not control[0].is_scaled  # the papers have no step control
     ratio, frames, window = hop / inner_hop, new_frames(inner_hop), new_frames(hop).window
     frames.window[:] = ratio * np.interp(np.arange(len(frames.window)) * ratio, np.arange(len(window)), window)
     blocks, echo_line = np.stack([block] * (SLOTS + 1)), zeros((line_hops + OVERLAP) * inner_hop)
     far_powers = zeros((RING_HOPS, tile_count(hop) * WIDTH))
-    kept = new_records(Adapter, SLOTS)
-    return Sampled(adapter, state, control, kept, blocks, block, sinc_table(ratio), echo_line, frames, far_powers)
+    kept, sincs = new_records(Adapter, SLOTS), sinc_table(ratio)
+    return Sampled(adapter, state, control, kept, blocks, block, start, sincs, echo_line, frames, far_powers)
 
 
 @kernel
