@@ -2,6 +2,7 @@
 
 import argparse
 from functools import partial
+from time import process_time
 
 import numpy as np
 from tables import best_seconds, show
@@ -60,6 +61,30 @@ def printed():
         yield f"`{name}`", *(f"{cell:.0f}" for cell in cells)
 
 
+def memory():
+    """Loudspeakers in an office, with speech x, the sample p before it, and a knee k at 2.5 times its level."""
+    speakers = {
+        "Linear": lambda x, p, k: x,
+        "Clips": lambda x, p, k: k * np.tanh(x / k),
+        "Gain sags": lambda x, p, k: x / (1 + (p / k) ** 2),
+        "Gain leans": lambda x, p, k: x * (1 + 0.5 * np.tanh(p / k)),
+        "Treble, then clips": lambda x, p, k: k * np.tanh(2 * (x - 0.8 * p) / k),
+    }
+    fars = [simulate(Scene(seconds=14, seed=seed)).far for seed in (1, 2, 3)]
+    yield "ERLE (dB)", *speakers, "Share of real time"
+    for name in "tlms", "tlms:rank=2,order=2", "tlms:rank=3,order=2":
+        cells, busy_s = [], 0
+        for speaker in speakers.values():
+            takes_db = []
+            for far in fars:
+                call = simulate(Scene(seconds=14, talk=(), far=speaker(far, np.roll(far, 1), 2.5 * rms(far))))
+                canceller, start_s = EchoCanceller(call.rate, name, suppress=False), process_time()
+                takes_db.append(ratio_db(call.mic, canceller.process(call.mic, far), slice(8 * call.rate, None)))
+                busy_s += process_time() - start_s
+            cells.append(f"{np.mean(takes_db):.1f}")
+        yield f"`{name}`", *cells, f"{busy_s / (14 * len(fars) * len(speakers)):.2f}"
+
+
 def soak():
     """Ten minutes of speech on a line, with a minute each of silence, faint noise and a tone."""
     call, random, minute = simulate(Scene(path="g168-d2", seconds=600)), np.random.default_rng(0), 60 * 8000
@@ -80,7 +105,7 @@ def soak():
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (speed, pipeline, printed, soak)}
+    tables = {table.__name__: table for table in (speed, pipeline, printed, memory, soak)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     show(tables[parser.parse_args().table]())

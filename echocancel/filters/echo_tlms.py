@@ -4,11 +4,13 @@ The FIR filter learns from pre-emphasised signals, because speech is far from wh
 S (tensor-LMS paper, eq. 19) drives a Kalman filter in place of eq. (20), because loud samples are rare
 and a plain step either never learns the outer knots or shakes the inner ones.
 
-    z = x + sum over knots of c[knot] hat[knot](x)
+From order 2 up, the low-rank table of `memory_table.py` adds v, the part of the distortion that has memory.
+
+    z = x + sum over knots of c[knot] hat[knot](x) + v
     w += step z e / (z' z + delta),   c += P S e / (S' P S + noise)
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -16,8 +18,11 @@ import numpy as np
 from ..compiled.jit import TINY, kernel
 from ..compiled.lanes import WIDTH, Lanes, get, larger, put, real_field, smaller, spread, total
 from ..compiled.records import Record, Records
+from ..errors import EchoCancelError
 from ..samples import Audio, Floats
+from . import memory_table
 from .base import Memory, SampleFilter, dot, push
+from .memory_table import MemoryTable
 from .step_control import StepControl, update_step_control
 
 # Closer together where samples are common. The knot at zero is left out, which holds the table there.
@@ -58,13 +63,14 @@ class EchoTlmsState(NamedTuple):
     curve: Records[Curve]
     taps: Floats
     shares: Floats  # of the step, for each tap
-    played: Floats  # z, and below x and the hats: delay lines, all pre-emphasised
+    played: Floats  # z, and below x + v and the hats: delay lines, all pre-emphasised
     plain: Floats
     hats: Floats
+    table: MemoryTable
 
     def tick(self, control: StepControl, mic: float, far: float) -> float:
         curve, length = self.curve[0], len(self.taps)
-        store_far(curve, self.played, self.plain, self.hats, far)
+        store_far(curve, self.played, self.plain, self.hats, self.table, far)
         played = self.played[curve.newest : curve.newest + length]
         white_error = mic - curve.emphasis * curve.last_mic - dot(self.taps, played)
         error: float = white_error + curve.emphasis * curve.last_error
@@ -77,8 +83,11 @@ class EchoTlmsState(NamedTuple):
             if curve.samples % REFRESH_SAMPLES == 1:
                 update_shares(self.taps, self.shares)
             learn_taps(self.taps, self.shares, played, curve.step * confidence * white_error, noise)
+            noise = NOISE_INFLATION * curve.error_power / confidence
             if curve.samples % 2:
-                learn_table(curve, self.taps, self.hats, white_error, NOISE_INFLATION * curve.error_power / confidence)
+                learn_table(curve, self.taps, self.hats, white_error, noise)
+            elif self.table.slopes.size:
+                memory_table.learn(self.table, self.taps[:HEAD_TAPS], curve.newest, white_error, noise)
         return error
 
 
@@ -115,18 +124,25 @@ def hat_values(place: float) -> Lanes:
 
 
 @kernel
-def store_far(curve: Curve, played: Floats, plain: Floats, hats: Floats, far: float) -> None:
+def store_far(curve: Curve, played: Floats, plain: Floats, hats: Floats, table: MemoryTable, far: float) -> None:
     if abs(far) > curve.limit:  # the table follows the far end's level, and learns its new shape afresh
         curve.limit = max(HEADROOM * abs(far), MIN_LIMIT)
         for knot in range(WIDTH):
             put(curve.covariance, 0, knot)
             curve.covariance[knot, knot] = PRIOR[knot]
+        memory_table.forget(table)
     now, length = curve.limit * hat_values(far / (curve.limit + TINY)), len(plain) // 2
     newest = curve.newest = push(plain, length, curve.newest, far - curve.emphasis * curve.last_far)
     put(hats, now - curve.emphasis * get(curve.last_hats), newest)
     put(curve.last_hats, now)
     curve.last_far, curve.samples = far, curve.samples + 1
-    for lag in range(1 if curve.samples % REFRESH_SAMPLES else min(HEAD_TAPS, length)):
+    lags = 1 if curve.samples % REFRESH_SAMPLES else min(HEAD_TAPS, length)
+    if table.slopes.size:
+        value = memory_table.look_up(table, far, curve.limit, curve.emphasis, newest)
+        plain[newest] = plain[newest + length] = plain[newest] + value
+        if curve.samples % REFRESH_SAMPLES == 0:
+            memory_table.commit(table, plain, newest, lags)
+    for lag in range(lags):
         at = newest + lag - length * (newest + lag >= length)
         played[at] = played[at + length] = plain[at] + total(get(hats, at) * get(curve.offsets))
 
@@ -150,11 +166,16 @@ def learn_table(curve: Curve, taps: Floats, hats: Floats, error: float, noise: f
 
 @dataclass(eq=False)
 class EchoTlms(SampleFilter):
-    """The filter behind `filter="tlms"`. Its table has 16 knots, and finds its own range."""
+    """The filter behind `filter="tlms"`. Its curve has 16 knots, and finds its own range.
+
+    An `order` above 1 adds a table of that `rank` over so many samples: the paper's M and R.
+    """
 
     taps: int = 2048
     step: float = 0.5
     emphasis: float = 0.9
+    rank: int = field(default=1, kw_only=True)
+    order: int = field(default=1, kw_only=True)
 
     @property
     def length(self) -> int:
@@ -168,13 +189,19 @@ class EchoTlms(SampleFilter):
         self._require("taps", 1, whole=True)
         self._require("step", 0, 1.99)
         self._require("emphasis", 0, 0.99)
+        self._require("rank", 1, whole=True)
+        self._require("order", 1, whole=True)
+        if self.rank > 1 == self.order:
+            raise EchoCancelError(f"EchoTlms: rank is {self.rank}, which needs an order of 2 or more")
 
     def _lay_out(self, memory: Memory) -> EchoTlmsState:
         taps, shares, played, plain = (memory.take(times * self.taps) for times in (1, 1, 2, 2))
-        return EchoTlmsState(memory.take_record(Curve), taps, shares, played, plain, memory.take(self.taps, WIDTH))
+        hats, table = memory.take(self.taps, WIDTH), memory_table.lay_out(memory, self.rank, self.order, self.taps)
+        return EchoTlmsState(memory.take_record(Curve), taps, shares, played, plain, hats, table)
 
     def _start(self, state: EchoTlmsState) -> None:
         state.shares[:] = 1
+        memory_table.start(state.table)
         state.curve[0].step, state.curve[0].emphasis = self.step, self.emphasis
 
     def _response(self, state: EchoTlmsState) -> Audio:

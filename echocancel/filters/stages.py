@@ -121,22 +121,29 @@ def backpropagate(stage: Stage, earlier_sensitivity: Floats) -> None:
 
 
 @kernel
+def gather(stage: Stage, mode: int) -> None:
+    """Add the estimate's slope by one mode's weights to its gradient: eq. (19) for a table."""
+    scalars, gradient, (_, bins, rank) = stage.scalars[0], stage.gradient[mode], stage.weights.shape
+    for delay, sensitivity in enumerate(stage.sensitivity):
+        if scalars.is_table:
+            at = scalars.newest_entry + delay
+            entry = stage.history[at - len(stage.history) * (at >= len(stage.history)), mode]
+            for k in range(KNOTS):
+                if entry[WEIGHT + k]:
+                    knot = min(max(int(entry[INDEX]) + k, 0), bins - 1)
+                    for r in range(rank):
+                        gradient[knot, r] += sensitivity * entry[WEIGHT + k] * entry[OTHERS + r]
+        else:
+            add_scaled(gradient[0], stage.line[scalars.newest + delay :], sensitivity)
+
+
+@kernel
 def learn(stage: Stage, error: float, delta: float) -> None:
     """Eqs. (20) and (28), with the steps of eqs. (50) and (57) if normalised."""
     scalars, (modes, bins, rank) = stage.scalars[0], stage.weights.shape
     for mode in range(modes):
         gradient, size = stage.gradient[mode], 0.0
-        for delay, sensitivity in enumerate(stage.sensitivity):
-            if scalars.is_table:
-                at = scalars.newest_entry + delay
-                entry = stage.history[at - len(stage.history) * (at >= len(stage.history)), mode]
-                for k in range(KNOTS):
-                    if entry[WEIGHT + k]:
-                        knot = min(max(int(entry[INDEX]) + k, 0), bins - 1)
-                        for r in range(rank):
-                            gradient[knot, r] += sensitivity * entry[WEIGHT + k] * entry[OTHERS + r]
-            else:
-                add_scaled(gradient[0], stage.line[scalars.newest + delay :], sensitivity)
+        gather(stage, mode)
         for knot in range(bins * scalars.normalised):
             size += dot(gradient[knot], gradient[knot])
         step = np.float32(scalars.step * error / (delta + size if scalars.normalised else 1))
