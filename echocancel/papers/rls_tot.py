@@ -1,50 +1,40 @@
 """Figures 1-4 of the RLS-TOT paper, and the variable versions that it proposes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from ..filters import Apa, DrFrls, Rls, RlsNkp, RlsTot, SampleFilter
-from ..samples import Audio, decibels, rms
-from ..simulate import Scene, simulate
-from ..simulate.sources import convolve, echo_path
+from ..samples import Audio, amplitude
+from ..simulate import PathChange, Scene, simulate
+from ..simulate.sources import echo_path
+from .curves import learning_curves
 from .result import Result, new_figure
 
 RATE = 8000
-STEP = RATE // 8  # samples between looks at the misalignment
-LINE = Scene(seconds=5, rate=RATE, far="ar1", talk=())
-
-
-def misalignment_db(filter: SampleFilter, mic: Audio, far: Audio, path: Audio, later_path: Audio) -> Audio:
-    """After each STEP."""
-    filter, curve = replace(filter), []  # type: ignore[type-var]
-    for end in range(STEP, len(mic) + 1, STEP):
-        filter.process(mic[end - STEP : end], far[end - STEP : end])
-        truth = path if end <= len(mic) // 2 else later_path
-        curve.append(np.sum((filter.impulse_response - truth) ** 2) / np.sum(truth**2))
-    return np.asarray(decibels(np.array(curve)))
-
-
-def changing_call(scene: Scene, path: Audio, later_path: Audio, snr_db: float) -> tuple[Audio, Audio, Audio, Audio]:
-    """Mic, far end of unit power, and the paths of the two halves."""
-    call = simulate(scene)
-    far = call.far / rms(call.far)
-    echo = np.where(np.arange(len(far)) < len(far) // 2, convolve(far, path), convolve(far, later_path))
-    others = call.noise / rms(call.noise) * 10 ** (-snr_db / 20) + call.near / rms(call.echo)
-    return echo + rms(echo) * others, far, path, later_path
+STEP_S = 0.125  # between looks at the misalignment
+LINE = Scene(seconds=5, rate=RATE, far="ar1", talk=(), erl_db=0, delay_ms=0, noise_db=-20)
+ROOM = replace(LINE, seconds=24, far="speech", noise_db=-10)
+FAR_POWER = amplitude(LINE.far_dbfs) ** 2  # the paper's is one, so an absolute delta is given in this unit
+LINE_SEEDS, ROOM_SEEDS = 5, 3
 
 
 def line_path(model: int) -> Audio:
-    path = np.pad(echo_path(f"g168-d{model}", RATE), (0, 512))[:512]
-    return np.asarray(path / np.linalg.norm(path))
+    return np.pad(echo_path(f"g168-d{model}", RATE), (0, 512))[:512]
 
 
-def line_curve(filter: SampleFilter, path: Audio, later_path: Audio, seed: int, scene: Scene = LINE) -> Audio:
-    """Figure 2's setup: the median of five takes."""
-    calls = (changing_call(replace(scene, seed=seed + take), path, later_path, 20) for take in range(5))
-    return np.asarray(np.median([misalignment_db(filter, *call) for call in calls], axis=0))
+def changing(scene: Scene, path: Audio, later_path: Audio) -> Scene:
+    """The path changes halfway."""
+    return replace(scene, path=path, path_change=PathChange(scene.seconds / 2, later_path))
+
+
+def misalignments_db(filters: Mapping[str, SampleFilter], scene: Scene, seeds: int = LINE_SEEDS) -> dict[str, Audio]:
+    """Medians, since a take can stall."""
+    curves = learning_curves(filters, scene, seeds, STEP_S, "median")
+    return {name: curve.misalignment_db for name, curve in curves.items()}
 
 
 def settled(curve: Audio) -> float:
@@ -54,7 +44,7 @@ def settled(curve: Audio) -> float:
 
 def draw(axes: Axes, curves: dict[str, Audio], title: str) -> None:
     for name, curve in curves.items():
-        axes.plot(np.arange(1, len(curve) + 1) * STEP / RATE, curve, label=name, linewidth=1.2)
+        axes.plot(np.arange(1, len(curve) + 1) * STEP_S, curve, label=name, linewidth=1.2)
     axes.set(title=title, xlabel="Time (s)", ylabel="Misalignment (dB)")
     axes.legend(fontsize=8)
 
@@ -73,10 +63,16 @@ def figure_1(seed: int) -> list[Result]:
 
 
 def figure_2(seed: int) -> list[Result]:
-    filters = {"RLS, K = 5": Rls(512, 5), "RLS-NKP, P = 3": RlsNkp(), "RLS-TOT, P = 3": RlsTot()}
-    filters["RLS-TOT as printed"] = RlsTot(start="printed", delta=10, memory_2=45)
-    paths = {model: line_path(model) for model in range(2, 10)}
-    curves = {model: {name: line_curve(f, h, -h, seed) for name, f in filters.items()} for model, h in paths.items()}
+    printed: dict[str, Any] = {"start": "printed", "delta": 10 * FAR_POWER, "memory_2": 45}
+    filters = {
+        "RLS, K = 5": Rls(512, 5),
+        "RLS-NKP as printed": RlsNkp(**printed),
+        "RLS-TOT as printed": RlsTot(**printed),
+        "RLS-NKP, our defaults": RlsNkp(),
+        "RLS-TOT, our defaults": RlsTot(),
+    }
+    paths, scene = {model: line_path(model) for model in range(2, 10)}, replace(LINE, seed=seed)
+    curves = {model: misalignments_db(filters, changing(scene, path, -path)) for model, path in paths.items()}
     figure = new_figure()
     for axes, model in zip(figure.subplots(1, 2), (2, 3), strict=True):
         draw(axes, curves[model], f"G.168 D.{model}")
@@ -91,21 +87,24 @@ def figure_2(seed: int) -> list[Result]:
 
 def figures_3_and_4(seed: int) -> list[Result]:
     path = echo_path("living-room", RATE)[:2048]
-    call = changing_call(Scene(seconds=24, rate=RATE, talk=(), seed=seed), path, -path, 10)
+    scene = changing(replace(ROOM, seed=seed), path, -path)
+    printed: dict[str, Any] = {"start": "printed", "delta": 100 * FAR_POWER}
     filters: dict[str, SampleFilter] = {
         "APA, step 1, delta 20": Apa(2048, 8, 1, regularisation=20),
         "APA, step 0.05, delta 20": Apa(2048, 8, 0.05, regularisation=20),
         "APA, step 0.2, delta 2048": Apa(2048, 8, 0.2, regularisation=2048),
         "DR-FRLS, N = 12": DrFrls(2048, 12),
-        "RLS-NKP, P = 8": RlsNkp((64, 32), 8, 100),
-        "RLS-TOT, P = 8": RlsTot((32, 32, 2), 8, 100),
+        "RLS-NKP as printed": RlsNkp((64, 32), 8, 100, **printed),
+        "RLS-TOT as printed": RlsTot((32, 32, 2), 8, 100, **printed),
+        "RLS-TOT, our defaults": RlsTot((32, 32, 2), 8, 100),
     }
-    curves = {name: misalignment_db(filter, *call) for name, filter in filters.items()}
+    curves = misalignments_db(filters, scene, ROOM_SEEDS)
     tracking, responses = new_figure(4), new_figure(4.5)
     draw(tracking.subplots(), curves, "Speech in a room, 2048 taps, SNR 10 dB")
-    shown = {"True": path}
-    for name in "APA, step 1, delta 20", "DR-FRLS, N = 12", "RLS-TOT, P = 8":
-        filters[name].process(call[0][: 12 * RATE], call[1][: 12 * RATE])
+    call = simulate(scene)
+    shown = {"True": call.path}
+    for name in "APA, step 1, delta 20", "DR-FRLS, N = 12", "RLS-TOT as printed":
+        filters[name].process(call.mic[: 12 * RATE], call.far[: 12 * RATE])
         shown[name] = filters[name].impulse_response
     for axes, (name, response) in zip(responses.subplots(2, 2, sharey=True).flat, shown.items(), strict=True):
         axes.plot(response, linewidth=0.5)
@@ -120,21 +119,26 @@ def figures_3_and_4(seed: int) -> list[Result]:
 
 def variable_versions(seed: int) -> list[Result]:
     """Each beside the fixed memory that settles as low."""
-    scene, path = replace(LINE, seconds=16), line_path(2)
+    path = line_path(2)
+    scene = replace(LINE, path=path, seconds=16, seed=seed)
     events = {
-        "Sign flip": (-path, seed, scene),
-        "Shift by 12 taps": (np.roll(path, 12), seed, scene),
-        "Change to D.3": (line_path(3), seed, scene),
-        "Double talk": (path, seed, replace(scene, talk=((8, 12),))),
+        "Sign flip": changing(scene, path, -path),
+        "Shift by 12 taps": changing(scene, path, np.roll(path, 12)),
+        "Change to D.3": changing(scene, path, line_path(3)),
+        "Double talk": replace(scene, talk=((8, 12),)),
     }
-    fixed = {k: settled(line_curve(RlsTot(memory=k), path, path, seed, scene)) for k in (45, 90, 130, 160, 200)}
-    filters = {}
-    for kind, memory in ("forgetting", 200), ("regularisation", 3):
-        variable = filters[f"Variable {kind}, K = {memory}"] = RlsTot(memory=memory, variable=kind)
-        level_db = settled(line_curve(variable, path, path, seed, scene))
-        equal = min(fixed, key=lambda k: abs(fixed[k] - level_db))
-        filters[f"Fixed, K = {equal}"] = RlsTot(memory=equal)
-    curves = {event: {name: line_curve(f, path, *how) for name, f in filters.items()} for event, how in events.items()}
+    fixed = {f"Fixed, K = {k}": RlsTot(memory=k) for k in (45, 90, 130, 160, 200)}
+    variable = {
+        f"Variable {kind}, K = {k}": RlsTot(memory=k, variable=kind)
+        for kind, k in (("forgetting", 200), ("regularisation", 3))
+    }
+    steady = misalignments_db(fixed | variable, replace(scene, seconds=8))
+    levels_db = {name: curve[-4:].mean() for name, curve in steady.items()}
+    filters: dict[str, SampleFilter] = {}
+    for name, filter in variable.items():
+        equal = min(fixed, key=lambda other: abs(levels_db[other] - levels_db[name]))
+        filters |= {name: filter, equal: fixed[equal]}
+    curves = {event: misalignments_db(filters, changed) for event, changed in events.items()}
     figure, table = new_figure(6), [["Misalignment (dB): 0.5 s after a change; through the talk", "Settled", *events]]
     for axes, event in zip(figure.subplots(2, 2).flat, events, strict=True):
         draw(axes, curves[event], event)

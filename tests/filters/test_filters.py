@@ -52,24 +52,25 @@ def test_a_copy_goes_on_to_the_bit_and_shares_nothing(filter, clone):
 
 
 @pytest.mark.parametrize("model", [2, 3])
-@pytest.mark.parametrize("level", [1e-4, 100])
-def test_rls_tot_beats_rls_on_line_echo_at_any_level(model, level):
+@pytest.mark.parametrize("far_dbfs", [-80, -15])
+def test_rls_tot_beats_rls_on_line_echo_at_any_level(model, far_dbfs):
     path = rls_tot.line_path(model)
-    mic, far, *truth = rls_tot.changing_call(rls_tot.LINE, path, -path, 20)
-    pair = filters.RlsTot((16, 16, 2), rank=3, memory=45), filters.Rls(512, memory=5)
-    tot, rls = (rls_tot.misalignment_db(filter, level * mic, level * far, *truth) for filter in pair)
+    scene = rls_tot.changing(replace(rls_tot.LINE, far_dbfs=far_dbfs), path, -path)
+    pair = {"tot": filters.RlsTot((16, 16, 2), rank=3, memory=45), "rls": filters.Rls(512, memory=5)}
+    tot, rls = rls_tot.misalignments_db(pair, scene, 1).values()
     assert rls_tot.settled(tot) < rls_tot.settled(rls) - 5
     assert tot[23] < rls[23] - 5
 
 
 @pytest.mark.parametrize(("variable", "memory"), [("forgetting", 200), ("regularisation", 3)])
 def test_the_variable_versions_beat_a_fixed_memory_of_equal_accuracy(variable, memory):
-    path, scene = rls_tot.line_path(2), replace(rls_tot.LINE, seconds=16)
-    pair = filters.RlsTot(memory=memory, variable=variable), filters.RlsTot(memory=130)
-    ours, fixed = (rls_tot.line_curve(filter, path, np.roll(path, 12), 0, scene) for filter in pair)
+    path = rls_tot.line_path(2)
+    scene = replace(rls_tot.LINE, path=path, seconds=16)
+    pair = {"ours": filters.RlsTot(memory=memory, variable=variable), "fixed": filters.RlsTot(memory=130)}
+    ours, fixed = rls_tot.misalignments_db(pair, rls_tot.changing(scene, path, np.roll(path, 12))).values()
     assert rls_tot.settled(ours) < rls_tot.settled(fixed) + 1
     assert ours[67] < fixed[67] - 4
-    ours, fixed = (rls_tot.line_curve(filter, path, path, 0, replace(scene, talk=((8, 12),))) for filter in pair)
+    ours, fixed = rls_tot.misalignments_db(pair, replace(scene, talk=((8, 12),))).values()
     assert ours[64:96].mean() < fixed[64:96].mean() - 5
 
 
