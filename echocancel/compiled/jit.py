@@ -99,7 +99,7 @@ def entry_point(function: Function, *example: Any) -> Function:
     """
     key = function, _layout(example)
     if key not in _entry_points:
-        _entry_points[key] = _compile(function, tuple(map(numba.typeof, example)))
+        _entry_points[key] = _compile(function, tuple(map(numba.typeof, example)), _is_ours(example))
     return cast(Function, _entry_points[key])
 
 
@@ -112,7 +112,14 @@ def _layout(value: Any) -> Any:
     return type(value)
 
 
-def _compile(function: Callable[..., Any], types: tuple[Any, ...]) -> Any:
+def _is_ours(value: Any) -> bool:
+    """False if a state's class, and so its kernels, come from outside the package, where no edit would be noticed."""
+    if not isinstance(value, tuple):
+        return True
+    return type(value).__module__.split(".")[0] in ("builtins", __name__.split(".")[0]) and all(map(_is_ours, value))
+
+
+def _compile(function: Callable[..., Any], types: tuple[Any, ...], is_cached: bool) -> Any:
     def entry(*arguments: Any) -> Any:
         return function(*arguments)
 
@@ -121,8 +128,9 @@ def _compile(function: Callable[..., Any], types: tuple[Any, ...]) -> Any:
     digest = hashlib.sha256(f"{_sources_digest(function.__module__.split('.')[1])} {types}".encode()).hexdigest()
     entry.__qualname__ = f"{function.__module__}.{function.__name__}.{digest[:16]}"
     dispatcher = numba.njit(**_OPTIONS, pipeline_class=ProgramCompiler)(entry)
-    with suppress(RuntimeError):  # no folder is writable, so every start compiles
-        dispatcher.enable_caching()
+    if is_cached:
+        with suppress(RuntimeError):  # no folder is writable, so every start compiles
+            dispatcher.enable_caching()
     with event.install_listener("numba:compile", _Notice(dispatcher)), _collecting_no_garbage():
         compiled = dispatcher.compile((numba.types.StarArgTuple.from_types(types),))
     return lambda *arguments, _owner=dispatcher: compiled(arguments)  # the code lives as long as its dispatcher

@@ -16,6 +16,7 @@ from .cascade import (
 )
 from .echo_tlms import EchoTlms
 from .frls import DrFrls
+from .own import OwnFilter
 from .rls import Rls
 from .tot import RlsNkp, RlsTot
 
@@ -28,6 +29,7 @@ __all__ = [
     "LmsTensor",
     "LmsTensorLms",
     "Nlms",
+    "OwnFilter",
     "Rls",
     "RlsNkp",
     "RlsTot",

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar, cast
 
@@ -121,10 +122,14 @@ class SampleFilter(ABC):
         memory = Memory(block := zeros(self._bytes + StepControl.dtype.itemsize, np.uint8))
         state, control = self._lay_out(memory), block[self._bytes :].view(StepControl.dtype)
         control[0].smoothing, control[0].is_enabled = 1 / max(self.length, MIN_SMOOTHING_SAMPLES), self._controls_step
-        control[0].is_scaled = getattr(self, "scaled", False)
+        control[0].is_scaled = self._is_scaled
         self._start(state)
         start = block[: self._bytes * (self._follows_level or control[0].is_scaled)].view(np.int64).copy()
         return Built(state, control, block.view(np.int64), start)
+
+    def raising(self, compiled: Callable[..., None]) -> Callable[..., None]:
+        """An entry point that runs this filter, made to raise what the filter's Python code did, if it has any."""
+        return compiled
 
     @cached_property
     def _built(self) -> Built:
@@ -132,10 +137,14 @@ class SampleFilter(ABC):
 
     @cached_property
     def _run(self) -> Any:
-        return entry_point(run, self._built, *np.zeros((3, 2), np.float32))
+        return self.raising(entry_point(run, self._built, *np.zeros((3, 2), np.float32)))
 
     @property
     def _controls_step(self) -> bool:
+        return False
+
+    @property
+    def _is_scaled(self) -> bool:
         return False
 
     @property

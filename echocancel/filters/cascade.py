@@ -89,6 +89,10 @@ class Cascade(SampleFilter):
         taps = iter(np.broadcast_to(self.taps, self.layout.count("F")).tolist())
         return [self.order if kind == "T" else next(taps) for kind in self.layout]
 
+    @property
+    def _is_scaled(self) -> bool:
+        return self.scaled
+
     def _of_kind(self, state: CascadeState, kind: str) -> list[Stage]:
         return [stage for stage, own in zip(state.stages, self.layout, strict=False) if own == kind]
 

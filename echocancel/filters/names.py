@@ -1,7 +1,10 @@
-"""The names that `filter=` and `--filter` take, each with settings that suit echo: `NAME` or `NAME:key=value,...`."""
+"""The names that `filter=` and `--filter` take, each with settings that suit echo: `NAME` or `NAME:key=value,...`.
+
+In place of a name, `FILE.py:CLASS` is a user's own filter.
+"""
 
 import re
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from typing import Any
 
 from ..errors import EchoCancelError
@@ -10,6 +13,7 @@ from .base import PAPER_PEAK, SampleFilter
 from .cascade import HammersteinSpline, TensorLms
 from .echo_tlms import EchoTlms
 from .frls import DrFrls
+from .from_file import filter_class
 from .rls import Rls
 from .tot import RlsNkp, RlsTot
 
@@ -61,21 +65,34 @@ NAMES = DEFAULT, *_presets(0)
 def sample_filter(choice: str | SampleFilter, rate: int) -> SampleFilter | None:
     """None for the default filter, which is not a per-sample one and has no settings."""
     if isinstance(choice, SampleFilter):
-        return choice
-    name, _, listed = str(choice).partition(":")
-    if name not in NAMES:
-        raise EchoCancelError(f"there is no filter {name!r}; choose from {', '.join(NAMES)}")
-    kind, settings = _presets(rate).get(name, (None, {}))
+        return _runnable(choice)
+    file, is_file, rest = str(choice).partition(".py:")
+    name, _, listed = (rest if is_file else file).partition(":")
+    if not is_file and name not in NAMES:
+        raise EchoCancelError(f"there is no filter {name!r}; choose from {', '.join(NAMES)}, or give FILE.py:CLASS")
+    kind, settings = (filter_class(f"{file}.py", name), {}) if is_file else _presets(rate).get(name, (None, {}))
     items = [item for item in listed.split(",") if item not in ("", PRINTED)]
     if PRINTED in listed.split(","):
         if name not in _printed(rate):
             raise EchoCancelError(f"{name} has no printed form; these have: {', '.join(_printed(rate))}")
         kind, settings = _printed(rate)[name]
-    known = [item.name for item in fields(kind) if item.init] if kind else []  # type: ignore[arg-type]
+    known = {item.name: item for item in fields(kind) if item.init} if kind else {}  # type: ignore[arg-type]
     given = {key: _value(text) for key, _, text in (item.partition("=") for item in items)}
-    if unknown := given.keys() - known:
+    if unknown := given.keys() - known.keys():
         raise EchoCancelError(f"{name} has no setting {min(unknown)!r}; it has {', '.join(known) or 'none'}")
-    return kind(**settings | given) if kind else None
+    for key, item in known.items():
+        if key not in given and item.default is MISSING and item.default_factory is MISSING:
+            raise EchoCancelError(f"{name} needs a value for {key}")
+    return _runnable(kind(**settings | given)) if kind else None
+
+
+def _runnable(filter: SampleFilter) -> SampleFilter:
+    if type(filter).process is not SampleFilter.process:
+        raise EchoCancelError(
+            f"the pipeline would never call {type(filter).__name__}.process; "
+            "subclass OwnFilter, and write start, predict and learn"
+        )
+    return filter
 
 
 def _value(text: str) -> Any:

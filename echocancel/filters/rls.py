@@ -39,6 +39,10 @@ class LeastSquares(SampleFilter):
     def _controls_step(self) -> bool:
         return self.variable is not None
 
+    @property
+    def _is_scaled(self) -> bool:
+        return self.scaled
+
     def _start_factor(self, part: Factor, size: int, memory: float) -> None:
         factor.start(part, size, memory, VARIABLE.index(self.variable), self.regularisation, self.delta)
         if self.scaled:  # speech would ruin a float32 P, which is no fault of the printed recursion

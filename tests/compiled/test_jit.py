@@ -11,7 +11,7 @@ import numba
 import pytest
 
 from echocancel import EchoCanceller
-from echocancel.compiled import jit
+from echocancel.compiled import jit, linking
 
 PROGRAM = (
     "from package.engine import outer; from package.compiled import jit; print(jit.entry_point(outer.outer, 1)(1))"
@@ -22,7 +22,8 @@ PROGRAM = (
 def package(tmp_path):
     folder = tmp_path / "package"
     (folder / "compiled").mkdir(parents=True)
-    shutil.copy(jit.__file__, folder / "compiled")
+    for module in jit, linking:
+        shutil.copy(module.__file__, folder / "compiled")
     (folder / "engine").mkdir()
     (folder / "engine/outer.py").write_text(
         "from .inner import STEP\nfrom ..compiled.jit import kernel\n@kernel\ndef outer(x):\n    return x + STEP"
@@ -31,9 +32,9 @@ def package(tmp_path):
     return folder
 
 
-def start(package: Path, **variables):
+def start(package: Path, program=PROGRAM, **variables):
     environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"} | variables
-    command = [sys.executable, "-B", "-c", PROGRAM]
+    command = [sys.executable, "-B", "-c", program]
     done = subprocess.run(command, cwd=package.parent, env=environment, capture_output=True, text=True, check=True)
     return int(done.stdout), "compiling" in done.stderr
 
@@ -64,6 +65,20 @@ def test_an_edit_where_there_are_no_kernels_keeps_the_cache(package):
     (package / "cli").mkdir()
     (package / "cli/help.py").write_text("TEXT = 'new'")
     assert start(package) == (2, False)
+
+
+def test_a_state_from_outside_the_package_is_never_run_stale(package):
+    program = "from package.compiled import jit; from package.engine import outer; from mine import Mine; "
+    program += "print(jit.entry_point(outer.outer, Mine(1))(Mine(1)))"
+    (package / "engine/outer.py").write_text(
+        "from ..compiled.jit import dispatched, kernel\n"
+        "def tick(self): ...\ntick = dispatched(tick)\n@kernel\ndef outer(x):\n    return tick(x)"
+    )
+    for step in 1, 50:
+        (package.parent / "mine.py").write_text(
+            f"import typing\nclass Mine(typing.NamedTuple):\n    x: int\n    def tick(self): return self.x + {step}"
+        )
+        assert start(package, program) == (1 + step, True)
 
 
 class Stranger(NamedTuple):

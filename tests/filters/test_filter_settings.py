@@ -1,6 +1,7 @@
 """Any setting gives either a working filter or an EchoCancelError that names it."""
 
 from dataclasses import fields
+from inspect import isabstract
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from echocancel import EchoCancelError, filters
 from echocancel.filters.names import NAMES, sample_filter
 
-KINDS = [kind for name in filters.__all__[:-1] if (kind := getattr(filters, name)) is not filters.SampleFilter]
+KINDS = [kind for name in filters.__all__[:-1] if not isabstract(kind := getattr(filters, name))]
 KEYS = {name: [item.name for item in fields(sample_filter(name, 8000)) if item.init] for name in NAMES[1:]}
 ODD_TEXTS = [
     "true",
