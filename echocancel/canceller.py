@@ -217,6 +217,8 @@ class EchoCanceller:
     def _compile(self) -> None:
         row = np.zeros(2, np.float32)
         self._process = entry_point(pipeline.process, self.state, row, np.zeros((2, 2), np.float32), row)
+        if self._filter:
+            self._process = self._filter.raising(self._process)
         ring.compiled()  # or the first `queue_far` at another rate would compile in mid-call
 
     def _new_pipeline(self, contents: list[Audio] | None = None) -> pipeline.Pipeline:

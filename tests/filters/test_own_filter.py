@@ -74,7 +74,7 @@ def test_a_copy_goes_on_alone_and_both_are_freed(make):
     assert len(python_call._functions) == attached
 
 
-@pytest.mark.parametrize("make", [Broken])
+@pytest.mark.parametrize("make", [Broken, lambda: EchoCanceller(8000, Broken())])
 def test_its_exception_reaches_the_caller_once(make):
     with pytest.raises(KeyError, match="mine"):
         make().process(LINE.mic, LINE.far)
