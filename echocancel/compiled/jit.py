@@ -100,7 +100,7 @@ def entry_point(function: Function, *example: Any) -> Function:
     """
     key = function, _layout(example)
     if key not in _entry_points:
-        _entry_points[key] = _compile(function, tuple(map(numba.typeof, example)))
+        _entry_points[key] = _compile(function, tuple(map(numba.typeof, example)), _is_ours(example))
     return cast(Function, _entry_points[key])
 
 
@@ -113,7 +113,14 @@ def _layout(value: Any) -> Any:
     return type(value)
 
 
-def _compile(function: Callable[..., Any], types: tuple[Any, ...]) -> Any:
+def _is_ours(value: Any) -> bool:
+    """False if a state's class, and so its kernels, come from outside the package, where no edit would be noticed."""
+    if not isinstance(value, tuple):
+        return True
+    return type(value).__module__.split(".")[0] in ("builtins", __name__.split(".")[0]) and all(map(_is_ours, value))
+
+
+def _compile(function: Callable[..., Any], types: tuple[Any, ...], is_cached: bool) -> Any:
     def entry(*arguments: Any) -> Any:
         return function(*arguments)
 
@@ -123,7 +130,8 @@ def _compile(function: Callable[..., Any], types: tuple[Any, ...]) -> Any:
     signature = hashlib.sha256(f"{types} {numba.config.BOUNDSCHECK}".encode()).hexdigest()
     entry.__qualname__ = f"{function.__module__}.{function.__name__}.{sources[:12]}.{signature[:12]}"
     dispatcher = numba.njit(**_OPTIONS, pipeline_class=ProgramCompiler)(entry)
-    dispatcher._cache = ProgramCache(entry)
+    if is_cached:
+        dispatcher._cache = ProgramCache(entry)
     with event.install_listener("numba:compile", _Notice(dispatcher)), _collecting_no_garbage():
         compiled = dispatcher.compile((numba.types.StarArgTuple.from_types(types),))
     return lambda *arguments, _owner=dispatcher: compiled(arguments)  # the code lives as long as its dispatcher

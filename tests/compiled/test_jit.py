@@ -31,9 +31,9 @@ def package(tmp_path):
     return folder
 
 
-def start(package: Path, **variables):
+def start(package: Path, program=PROGRAM, **variables):
     environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"} | variables
-    command = [sys.executable, "-B", "-c", PROGRAM]
+    command = [sys.executable, "-B", "-c", program]
     done = subprocess.run(command, cwd=package.parent, env=environment, capture_output=True, text=True, check=True)
     return int(done.stdout), "compiling" in done.stderr
 
@@ -97,6 +97,20 @@ def test_an_edit_where_there_are_no_kernels_keeps_the_cache(package):
     (package / "cli").mkdir()
     (package / "cli/help.py").write_text("TEXT = 'new'")
     assert start(package) == (2, False)
+
+
+def test_a_state_from_outside_the_package_is_never_run_stale(package):
+    program = "from package.compiled import jit; from package.engine import outer; from mine import Mine; "
+    program += "print(jit.entry_point(outer.outer, Mine(1))(Mine(1)))"
+    (package / "engine/outer.py").write_text(
+        "from ..compiled.jit import dispatched, kernel\n"
+        "def tick(self): ...\ntick = dispatched(tick)\n@kernel\ndef outer(x):\n    return tick(x)"
+    )
+    for step in 1, 50:
+        (package.parent / "mine.py").write_text(
+            f"import typing\nclass Mine(typing.NamedTuple):\n    x: int\n    def tick(self): return self.x + {step}"
+        )
+        assert start(package, program) == (1 + step, True)
 
 
 class Stranger(NamedTuple):
