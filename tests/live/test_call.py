@@ -117,7 +117,10 @@ def test_a_service_is_the_default_and_opens_the_mic_only_for_an_app(server, tmp_
         streams = [line.split()[1] for line in server.output("pactl", "list", "short", "source-outputs").splitlines()]
         return mic in streams or "echocancel:mic" in server.run("pw-link", "--links")[0].stdout
 
-    call = server.start(*server.live("--call", "--on-demand", "--make-default"))
+    server.output("pactl", "load-module", "module-remap-source", "source_name=old", "master=air.monitor")
+    server.output("pactl", "set-default-source", "old")
+    until(lambda: server.output("pactl", "get-default-source").strip() == "old")
+    call = server.start(*server.live("--call", "--on-demand", "--make-default", "--input-device", "mic"))
     until(lambda: "no app is listening" in call.stderr.readline(), 100)
     assert server.output("pactl", "get-default-source").strip() == "echocancel_mic"
     assert not mic_is_open()
@@ -129,7 +132,7 @@ def test_a_service_is_the_default_and_opens_the_mic_only_for_an_app(server, tmp_
     until(lambda: not mic_is_open())
     call.terminate()
     call.wait()
-    until(lambda: server.output("pactl", "get-default-source").strip() == "mic")
+    until(lambda: server.output("pactl", "get-default-source").strip() == "old")
 
 
 def test_it_stays_up_through_every_kind_of_event():

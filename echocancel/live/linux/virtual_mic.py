@@ -66,7 +66,7 @@ class ServerRig(Rig):
         self._lock = _only_lock()
         remove_virtual_mic()  # what a crash left
         self._makes_default, self._on_demand = make_default, on_demand
-        self._named_mic, self._named_speaker, self._last_mic = mic, speaker, ""
+        self._named_mic, self._named_speaker, self._old_default = mic, speaker, ""
         self._events: Events | None = None
         self._refusal: EchoCancelError | None = None  # which holds until something changes
         self._look_at_s = 0.0
@@ -117,8 +117,8 @@ class ServerRig(Rig):
             self._events.close()
         with self._lock, suppress(EchoCancelError):  # a server that has died needs no tidying
             with suppress(EchoCancelError):
-                if run("pactl", "get-default-source") == SOURCE and self._last_mic:
-                    run("pactl", "set-default-source", self._last_mic)
+                if run("pactl", "get-default-source") == SOURCE and self._makes_default:
+                    run("pactl", "set-default-source", self._old_default)
             remove_virtual_mic()
 
     def _is_due(self) -> bool:
@@ -133,6 +133,8 @@ class ServerRig(Rig):
     def _see_to_virtual_mic(self) -> None:
         if not self._is_offered():
             remove_virtual_mic()
+            with suppress(EchoCancelError):  # there may be none
+                self._old_default = run("pactl", "get-default-source")
             self._offer()
             if self._makes_default:
                 run("pactl", "set-default-source", SOURCE)
@@ -147,13 +149,9 @@ class ServerRig(Rig):
         """The default, unless that is ours, or stands in for a missing mic by hearing a loudspeaker."""
         sources = real_devices("source")
         if self._named_mic:
-            mic = find("source", self._named_mic, sources)
-        else:
-            mics = [name for name in sources if not name.endswith(".monitor")]
-            if not (
-                liked := [name for name in (run("pactl", "get-default-source"), self._last_mic, *mics) if name in mics]
-            ):
-                raise EchoCancelError("there is no mic")
-            mic = liked[0]
-        self._last_mic = mic
-        return mic
+            return find("source", self._named_mic, sources)
+        mics = [name for name in sources if not name.endswith(".monitor")]
+        for mic in run("pactl", "get-default-source"), self._old_default, *mics:
+            if mic in mics:
+                return mic
+        raise EchoCancelError("there is no mic")
