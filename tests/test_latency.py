@@ -1,6 +1,7 @@
 """`latency_ms` and `--latency-ms`: streams take it, and recordings always get the longest."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +14,6 @@ from echocancel.compiled.records import zeros
 from echocancel.dsp import stft
 from echocancel.engine.suppress.comfort_noise import new_phasor_table
 from echocancel.live import canceller as live_canceller
-from echocancel.live.ports import Port, Wiring
 from echocancel.measure import measure
 
 CALL = make_call(seconds=6, talk=((4, 6),))
@@ -22,8 +22,8 @@ CALL = make_call(seconds=6, talk=((4, 6),))
 @pytest.mark.parametrize(
     ("rate", "options", "samples"),
     [
-        (8000, {}, 160),
-        (16000, {}, 320),
+        (8000, {}, 96),
+        (16000, {}, 192),
         (44100, {"latency_ms": 12}, 529),
         (192000, {"latency_ms": 12}, 2304),
         (16000, {"suppress": False, "latency_ms": 12}, 192),
@@ -34,7 +34,7 @@ CALL = make_call(seconds=6, talk=((4, 6),))
         (44100, {"latency_ms": 20}, 880),  # a whole frame, which is a little short at this rate
         (16000, {"filter": "rls-tot", "latency_ms": 12}, 192),
         (16000, {"filter": "rls-tot", "suppress": False, "latency_ms": 20}, 0),
-        (48000, {"filter": "rls-tot"}, 960 + 240),
+        (48000, {"filter": "rls-tot"}, 576 + 240),
         (48000, {"filter": "rls-tot", "suppress": False, "latency_ms": 8}, 384 + 240),
     ],
 )
@@ -72,7 +72,7 @@ def test_a_bad_latency_gets_one_line_and_writes_nothing(command, value, capsys, 
     assert not any(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("arguments", "samples"), [([], 320), (["--latency-ms", "8"], 128)])
+@pytest.mark.parametrize(("arguments", "samples"), [([], 192), (["--latency-ms", "8"], 128)])
 def test_live_runs_at_the_latency(arguments, samples, monkeypatch):
     latencies = []
 
@@ -80,7 +80,7 @@ def test_live_runs_at_the_latency(arguments, samples, monkeypatch):
         latencies.append(live.engine.canceller.latency)
         raise EchoCancelError("that is far enough")
 
-    monkeypatch.setattr(live_canceller, "speaker_wiring", lambda *_: Wiring(Port("none", 16000, 2, None), None))
+    monkeypatch.setattr(live_canceller, "SpeakerRig", lambda *_: SimpleNamespace(rate=16000, far_channels=1))
     monkeypatch.setattr(live_canceller.LiveCanceller, "__enter__", stop)
     run(["live", *arguments])
     assert latencies == [samples]

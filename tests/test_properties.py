@@ -4,6 +4,7 @@ import os
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from inspect import isabstract
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ from echocancel.dsp import stft
 from echocancel.filters.names import NAMES
 from echocancel.limits import MAX_DELAY_MS
 
-STANDALONE = [kind() for name in filters.__all__[:-1] if (kind := getattr(filters, name)) is not filters.SampleFilter]
+STANDALONE = [kind() for name in filters.__all__[:-1] if not isabstract(kind := getattr(filters, name))]
 SMALL = {"rls": "rls:taps=64", "plain-tlms": "plain-tlms:taps=64", "spline": "spline:taps=64"}
 FINITE = st.floats(width=32, allow_nan=False, allow_infinity=False) | st.floats(-1, 1, width=32)
 STRETCH = st.builds(lambda start, length: (start / 10, (start + length) / 10), st.integers(0, 35), st.integers(1, 15))

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from .ridges import Ridge
+from ..samples import Floats
+from .ridges import FULL_STRENGTH, Ridge
 
 SAME_GAIN, SAME_SHAPE = 1.7, 0.9  # gaps between the gains of one route, as natural logarithms of power
 COMPARED = 30  # routes or ridges that each ridge is compared with, which keeps the time linear
@@ -47,10 +48,19 @@ def group(ridges: list[Ridge], comes_first: dict[Ridge, bool]) -> dict[Ridge, Ro
         if ridge in comes_first:
             places[route] = comes_first[ridge]
         route.whole.take_gains(ridge.gains, ridge.trust)
-        route.whole.signs, route.whole.weight = route.whole.signs + ridge.signs, route.whole.weight + ridge.weight
+        route.whole.weight += ridge.weight
     for ridge in ridges:
         route_of[ridge].ridges.append(ridge)
+    for route in routes:
+        route.whole.signs = route.whole.weight * _mean_signs(route.ridges)
     return route_of
+
+
+def _mean_signs(ridges: list[Ridge]) -> Floats:
+    """Every sighting counts, studied or not, or else hours of faint reflections would outweigh a long echo."""
+    weights = [sum(min(one.strength, FULL_STRENGTH) for one in ridge.sightings) for ridge in ridges]
+    mean: Floats = np.average([ridge.signs / ridge.weight for ridge in ridges], axis=0, weights=weights)
+    return mean
 
 
 def distance(one: Ridge, other: Ridge) -> float:

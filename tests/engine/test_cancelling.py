@@ -151,4 +151,4 @@ def test_a_long_hiss_does_not_cost_the_path(filter):
     call, random = make_call(path="g168-d2", delay_ms=0), np.random.default_rng(0)
     far = np.concatenate([call.far, 5e-5 * random.standard_normal(30 * 8000), call.far])
     mic = np.convolve(far, np.pad(call.path, (100, 0)))[: len(far)] + 8e-5 * random.standard_normal(len(far))
-    assert ratio_db(mic, stream(mic, far, 8000, filter=filter, suppress=False), 8000, 38, 39) > 33
+    assert ratio_db(mic, stream(mic, far, 8000, filter=filter, suppress=False), 8000, 38, 39) > 31

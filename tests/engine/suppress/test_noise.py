@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from helpers import make_call, ratio_db, stream
 
+from echocancel import EchoCanceller
 from echocancel.compiled.lanes import get
 from echocancel.compiled.records import new_records
 from echocancel.engine.suppress.noise import NoiseEstimate, track_noise
@@ -44,9 +45,12 @@ def test_a_lasting_rise_is_followed_unless_it_is_known_to_be_echo():
 
 @pytest.mark.parametrize("dither", [0, 1e-6])
 def test_a_mic_that_was_muted_to_more_than_zeros_leaves_no_lasting_holes(dither):
-    call = make_call(seconds=12, noise_db=-25)
+    call = make_call(seconds=12, noise_db=-35)
     far, echo = call.far.copy(), call.echo.copy()
     far[4 * call.rate : 5 * call.rate] = echo[4 * call.rate : 5 * call.rate] = 0
     mic = echo + call.noise
     mic[call.rate : 2 * call.rate] = -(2.0**-15) + dither * np.random.default_rng(0).standard_normal(call.rate)
-    assert ratio_db(stream(mic, far, call.rate), call.noise, call.rate, 6) == pytest.approx(0, abs=3)
+    canceller = EchoCanceller(call.rate)
+    out = stream(mic, far, call.rate, canceller)
+    assert canceller.state.suppressor.tiles[2].noise.power.mean() == pytest.approx(call.noise.var(), rel=0.5)
+    assert ratio_db(out, call.noise, call.rate, 8) == pytest.approx(0, abs=3)
