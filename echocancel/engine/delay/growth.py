@@ -16,6 +16,7 @@ PERIOD_S = 0.25  # about one lap
 MIN_STEP_DB, MAX_STEP_DB = -2, 20  # any other step starts the count again
 STILL_DB = 0.5  # is taken off each step
 GROWING_STEPS, GROWING_DB = 4, 12  # fewer or less would catch a howl sooner, and also a singer's crescendo
+SLOW_STEPS, SLOW_DB = 6, 6  # the same for a loop whose gain is only just over 1
 PERIOD_HOPS = round(PERIOD_S * HOPS_PER_S)
 
 
@@ -40,4 +41,4 @@ def follow_growth(growth: Growth, error_power: float) -> None:
 
 @kernel
 def is_growing(growth: Growth) -> bool:
-    return growth.rises >= GROWING_STEPS and growth.gained_db > GROWING_DB
+    return growth.rises >= GROWING_STEPS and growth.gained_db > (GROWING_DB if growth.rises < SLOW_STEPS else SLOW_DB)
