@@ -42,7 +42,7 @@ h2, figcaption, li { overflow-wrap: anywhere; }
 .wide { overflow-x: auto; max-width: 100%; }
 .wide img { min-width: 44rem; }
 table { border-collapse: collapse; }
-td, th { padding: .15rem .8rem; border-bottom: 1px solid #e3e3e3; text-align: right; white-space: nowrap; }
+td, th { padding: .15rem .8rem; border-bottom: 1px solid #e3e3e3; text-align: right; }
 td:first-child, th:first-child { text-align: left; padding-left: 0; }
 .columns { display: flex; flex-wrap: wrap; gap: 1rem 3rem; align-items: start; }
 .columns > div { flex: 1 1 20rem; min-width: 0; }
