@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, TypeAlias
 
 from ..errors import EchoCancelError
-from .ports import Callback, IdleError, Port, Rig, Wiring
+from .ports import Callback, Port, Rig, Wiring
 
 Streams: TypeAlias = list[tuple[Port, Callback]]
 
@@ -54,7 +54,6 @@ class Keeper:
                     self._open()
             except EchoCancelError as error:
                 self._close(str(error))
-                self._waited_s *= not isinstance(error, IdleError)
             except Exception as error:
                 self.fail(f"keeping the devices open failed: {error!r}", error)
             self._waited_s = (self._waited_s + round_s) * bool(self.trouble)

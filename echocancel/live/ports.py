@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
-from ..errors import EchoCancelError
 from ..samples import Floats
 
 BLOCK_S = 0.01  # asked of every stream; shorter has less latency and more dropouts
@@ -31,10 +30,6 @@ class Wiring(NamedTuple):
     output: Port  # the loudspeaker, or in a call the virtual mic
     mic: Port | None  # None if `output` is a duplex stream
     far: Port | None = None  # only in a call, and not if `output` is a duplex stream, which then brings it
-
-
-class IdleError(EchoCancelError):
-    """No streams are wanted for now."""
 
 
 class Rig(ABC):

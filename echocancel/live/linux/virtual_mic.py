@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TextIO
 
 from ...errors import EchoCancelError
-from ..ports import APP_MIC, IdleError, Rig, Wiring
+from ..ports import APP_MIC, Rig, Wiring
 from .server import Events, listed, run
 
 SINK, SOURCE, LABEL = "echocancel_internal", "echocancel_mic", "echocancel_Microphone"
@@ -100,7 +100,7 @@ class ServerRig(Rig):
             self._refusal, self._events = None, self._events or Events()
             self._see_to_virtual_mic()
             if not self._is_wanted():
-                raise IdleError(NO_LISTENER)
+                raise EchoCancelError(NO_LISTENER)
             wiring, self._look_at_s = self._wiring(), 0
         except EchoCancelError as error:
             self._refusal = error
