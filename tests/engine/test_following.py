@@ -11,6 +11,8 @@ from echocancel import EchoCanceller
 from echocancel.engine.delay import second_echo
 from echocancel.samples import rms
 from echocancel.simulate.sources import convolve, echo_path
+from training import tones
+from training.sounds import Sounds
 
 RATE, STEPS_PER_S = 16000, 50
 TWO_ECHOES = {"path": "laptop", "second_path": "office", "second_delay_ms": 400, "second_db": -3}
@@ -233,9 +235,9 @@ def test_nothing_leaks_in_a_settled_call(filter, talk):
     assert not seen.leaks[during(2)].any()
 
 
-@pytest.mark.parametrize("seed", [0, 16, 50])
+@pytest.mark.parametrize("seed", [0, 1, 16, 50])
 def test_two_cancellers_in_one_room_do_not_howl(seed):
-    """These rooms howl without the second path. In the last two, the loop shows only by growing."""
+    """These rooms howl without the second path. In the last three, the loop rings at a few pitches."""
     outs, level = howling.call(seed, gain_db=0)
     assert 20 * np.log10(rms(outs[:, (howling.TALK_S + 2) * howling.RATE :].ravel()) / level) < howling.HOWL_DB
 
@@ -244,12 +246,14 @@ def repeating_sound(kind, frames):
     time_s = np.arange(frames) / RATE
     if kind == "drum":
         return np.resize(np.random.default_rng(0).standard_normal(6400) * np.exp(-time_s[:6400] / 0.05), frames)
+    if kind == "vibrato":
+        return tones.singing(Sounds([], [], [], np.random.default_rng(11), RATE, frames))
     hertz = 220 if kind == "held note" else 880
     note = sum(np.sin(2 * np.pi * hertz * harmonic * time_s) / harmonic for harmonic in range(1, 9))
     return note if kind == "held note" else note * (time_s % 0.5 < 0.2)
 
 
-@pytest.mark.parametrize("kind", ["alarm", "held note", "drum"])
+@pytest.mark.parametrize("kind", ["alarm", "held note", "vibrato", "drum"])
 @pytest.mark.parametrize("speaker_off", [(), ((0, 8),)], ids=["loudspeaker", "headphones"])
 def test_a_sound_that_repeats_at_the_near_end_is_not_taken_for_a_loop(kind, speaker_off):
     call = make_call(speaker_off=speaker_off)

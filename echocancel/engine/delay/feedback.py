@@ -7,7 +7,8 @@ In: the error and the output's past, both whitened. Out: the lag of the loop, wh
 
 Other sounds also look like their own past, and must be left alone. A held note does so at every lag, a whistle in few
 bands, and an alarm or a drum as much after two periods as after one. A loop has one sharp peak, in many bands: what has
-gone round twice has been through the room twice, and looks far less like itself.
+gone round twice has been through the room twice, and looks far less like itself. A vibrato has
+such a peak too, at its period, so none counts that first shows while a note is held.
 
 A loop that is too faint for that can still ring at a few pitches, like a held note. Unlike one, it grows.
 """
@@ -36,9 +37,11 @@ BEFORE_LAGS, PEAK_LAGS = (
     (-14, -5),
     (-5, 20),
 )  # from the peak: the second holds a frame's width and a room's first echoes
+HELD_LAGS, HELD_SCORE = (4, 12), 0.85  # a sung note is so like itself after 20 to 60 ms, and speech seldom is
 MIN_BANDS = 25  # of 64, that share the peak
 MIN_LAG_S = 0.1  # a voice is like its own past, and its own reverberation, for about this long
 WAIT_S = 0.1  # on top of one lap, for a second one to show
+RINGING_S = 0.5  # the same for a peak in few bands, which must also be growing
 MAX_SPARE_S = 1.6  # the most by which a loop's showing is counted beyond one lap
 FORGETTING_SHARE = 0.1  # of the time in which no loop shows, which is taken off that wait again
 HOWL_TRIAL_S = 1.5  # in which a howl dies once its loop is cancelled; a sound that goes on is not one
@@ -46,7 +49,7 @@ HOWL_TRIAL_S = 1.5  # in which a howl dies once its loop is cancelled; a sound t
 HOWL_TRIAL_HOPS = round(HOWL_TRIAL_S * HOPS_PER_S)
 STRIDE_HOPS, CALM_STRIDE_HOPS = round(STRIDE_S * HOPS_PER_S), round(CALM_STRIDE_S * HOPS_PER_S)
 MIN_LAG, WAIT_HOPS = round(MIN_LAG_S * HOPS_PER_S), round(WAIT_S * HOPS_PER_S)
-MAX_SPARE_HOPS = round(MAX_SPARE_S * HOPS_PER_S)
+RINGING_HOPS, MAX_SPARE_HOPS = round(RINGING_S * HOPS_PER_S), round(MAX_SPARE_S * HOPS_PER_S)
 REPEATS = -1
 
 
@@ -80,12 +83,14 @@ def find_loop(feedback: Feedback, error: Floats, output: Past, is_settled: bool)
         best_score(evidence, MIN_LAG, lag + PEAK_LAGS[0]), best_score(evidence, lag + PEAK_LAGS[1], SEARCH_LAGS)
     )
     is_alone = not exceeds(before, MAX_BEFORE_SHARE, score) and not exceeds(other, MAX_OTHER_SHARE, score)
-    looks_like_loop = is_alone and score > SUSPECT_SCORE
+    is_vibrato = not feedback.loop_hops and best_score(evidence, *HELD_LAGS) > HELD_SCORE
+    looks_like_loop = is_alone and score > SUSPECT_SCORE and not is_vibrato
     if looks_like_loop and (abs(lag - feedback.loop_lag) <= SAME_PEAK_HOPS or not feedback.loop_hops):
         feedback.loop_lag, feedback.loop_hops = lag, min(feedback.loop_hops + stride_hops, lag + MAX_SPARE_HOPS)
     else:
         feedback.loop_hops = max(feedback.loop_hops - stride_hops * (1 if looks_like_loop else FORGETTING_SHARE), 0)
-    if score > SUSPECT_SCORE and is_growing(feedback.growth):
+    rings = looks_like_loop and feedback.loop_hops > lag + RINGING_HOPS and feedback.growth.gained_db > 0
+    if rings or (score > SUSPECT_SCORE and is_growing(feedback.growth)):
         feedback.growth.gained_db, feedback.trial_hops = 0, HOWL_TRIAL_HOPS
         return lag
     if score < LOOP_SCORE:
