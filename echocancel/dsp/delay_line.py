@@ -54,9 +54,15 @@ def frame_start(line: Floats, end: int, frame_length: int) -> int:
 
 @kernel
 def cut(line: Floats, end: int, window: Floats, frame: Floats) -> bool:
-    """Window the frame that ends at `end`, and return whether there is anything in it."""
+    """Window the frame that ends at `end`, and return whether there is any sound in it.
+
+    A constant counts as zeros: some drivers mute to one, and A-law has no code for zero.
+    """
     samples, size = line[frame_start(line, end, len(window)) :], np.float32(0)
     for i in range(len(window)):
         frame[i] = samples[i] * window[i]
-        size += abs(samples[i])
+        size += abs(samples[i] - samples[0])
+    if size == 0:
+        for i in range(len(window)):
+            frame[i] = 0
     return bool(size > 0)

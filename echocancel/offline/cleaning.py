@@ -70,6 +70,7 @@ class Cleaning:
 
     def steps(self) -> Iterator[Step]:
         canceller = self._new_canceller()
+        canceller.talk_evidence(0)  # the summary needs it from the start
         canceller.learn_noise(room_noise(self.mic, self.survey.mic_levels))
         return Feeder(canceller, self.mic, self._reference, self._schedule).steps(self.stretches)
 

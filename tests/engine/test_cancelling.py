@@ -95,10 +95,11 @@ def test_the_path_survives_a_muted_mic():
     assert erle_db(call, out, 6.1) > 35
 
 
-def test_a_mute_is_not_taken_for_a_quiet_room():
+@pytest.mark.parametrize("steps", [0, -1, 8], ids=["zeros", "one step under", "A-law"])
+def test_a_mute_is_not_taken_for_a_quiet_room(steps):
     call = make_call(far="ar1", noise_db=-25)
     mic = call.mic.copy()
-    mic[:3000] = mic[30000:34000] = 0
+    mic[:3000] = mic[30000:34000] = steps / 32768
     unmuted = stream(call.mic, call.far, 16000)
     assert ratio_db(unmuted, call.noise, 16000, 3) == pytest.approx(0, abs=3)
     assert ratio_db(stream(mic, call.far, 16000), unmuted, 16000, 3) == pytest.approx(0, abs=2)
@@ -152,3 +153,13 @@ def test_a_long_hiss_does_not_cost_the_path(filter):
     far = np.concatenate([call.far, 5e-5 * random.standard_normal(30 * 8000), call.far])
     mic = np.convolve(far, np.pad(call.path, (100, 0)))[: len(far)] + 8e-5 * random.standard_normal(len(far))
     assert ratio_db(mic, stream(mic, far, 8000, filter=filter, suppress=False), 8000, 38, 39) > 31
+
+
+@pytest.mark.parametrize("ask", [lambda c: c.near_talks, lambda c: c.talk_evidence(0)], ids=["near_talks", "evidence"])
+def test_without_the_suppressor_the_network_runs_only_once_it_is_asked_who_talks(ask):
+    call = make_call(talk=((4, 7),))
+    asked, unasked = (EchoCanceller(16000, suppress=False) for _ in range(2))
+    ask(asked)
+    np.testing.assert_array_equal(asked.process(call.mic, call.far), unasked.process(call.mic, call.far))
+    assert [c.state.suppressor.common[0].network.outputs.any() for c in (asked, unasked)] == [True, False]
+    assert unasked.stats.erle_db == pytest.approx(asked.stats.erle_db, abs=3)

@@ -130,9 +130,12 @@ def blend(gains: Gains, t: int) -> Lanes:
 def echo_gain(gains: Gains, band: Bands, t: int) -> Lanes:
     """In the treble, the residual echo is also removed by spectral subtraction."""
     gain: Lanes = get(gains.bins, ECHO_GAIN, min(t, BIN_TILES))
-    if t >= gains.first_treble_tile:
-        gain *= larger(1 - OVERSUBTRACTION * get(band.residual_echo_power) / (power(get(band.error)) + TINY), 0)
-    return gain
+    return gain * subtraction_gain(band) if t >= gains.first_treble_tile else gain
+
+
+@kernel
+def subtraction_gain(band: Bands) -> Lanes:
+    return larger(1 - OVERSUBTRACTION * get(band.residual_echo_power) / (power(get(band.error)) + TINY), 0)
 
 
 @kernel

@@ -11,7 +11,7 @@ It is a postfilter with a real gain for each band, which a recurrent network est
 """
 
 from ...compiled.jit import TINY, kernel
-from ...compiled.lanes import WIDTH, Lanes, get, power, put, read, smaller, spread, total, write
+from ...compiled.lanes import WIDTH, Lanes, get, largest, power, put, read, smaller, spread, total, write
 from ...compiled.records import Records
 from ...dsp.stft import FAR, HOPS_PER_S, MIC, SPEECH_TILES, Frames
 from ...samples import Floats
@@ -32,6 +32,7 @@ from .gains import (
     echo_gain,
     mute,
     rumble_gain,
+    subtraction_gain,
     update_gains,
 )
 from .network import infer
@@ -47,7 +48,7 @@ COMFORT_FADE_IN_HOPS = round(COMFORT_FADE_IN_S * HOPS_PER_S)
 FAR_TOO_LOW = 1000  # a pause's power over the noise estimate; with less, it may be the echo of the far end's noise
 PAUSE_ACTIVITY = 0.1  # with more, a steady sound may be a held note
 CONFIRMING_EVIDENCE, CONFIRMING_ACTIVITY = 0.01, 0.05  # of the talk detector and the network, where both hear a voice
-MUTE_SAMPLES = 16  # so many zeros at either end of a frame are taken for a mute
+ROUNDING_SHARE = 1e-12  # of a float32's power
 
 
 @kernel
@@ -64,7 +65,7 @@ def suppress(
     common = state.common[0]
     removes_echo, mic_is_on = far_plays and delay.expects_echo, monitor.mic_is_on
     common.step_hop = (common.step_hop + 1) % STEP_HOPS
-    is_step = common.step_hop == 0 and (far_plays or common.denoise)
+    is_step = common.step_hop == 0 and (far_plays or common.denoise) and common.uses_network
     if is_step:
         store_far_end(common.features, len(bands), frames)
     common.network_ran = is_step and mic_is_on
@@ -82,11 +83,14 @@ def suppress(
     )
     if mic_is_on:
         voice_activity = removes_echo * common.gains.voice_activity
-        update_noise_and_talk(common, state.tiles, state.error_power, voice_activity, is_unmuted(frames.samples[MIC]))
+        tracks_noise = is_unmuted(frames.samples[MIC], frames.window)
+        update_noise_and_talk(common, state.tiles, state.error_power, voice_activity, tracks_noise)
     if common.network_ran:
         mend_noise(common, state.tiles, bands)
     update_presence(common.talk)
-    follow_spurt(common.spurt, sounds_like_voice(common, far_plays), removes_echo, monitor, delay)
+    follow_spurt(
+        common.spurt, sounds_like_voice(common, far_plays and common.uses_network), removes_echo, monitor, delay
+    )
     mic_power = out_power = noise_power = spread(0)
     comfort = spread(comfort_level(common))
     for t, tile in enumerate(state.tiles):
@@ -125,7 +129,8 @@ def set_errors_and_gains(
         mic, error = get(bands[t].mic), get(bands[t].error)
         put(tile.error, mic - share * (mic - error))
         put(tile.to_steady_error, share * (get(bands[t].steady_error) - error))
-        put(tile.echo_gain, echo_gain(common.gains, bands[t], t) if has_gain else spread(1))
+        gain = echo_gain(common.gains, bands[t], t) if common.uses_network else subtraction_gain(bands[t])
+        put(tile.echo_gain, gain if has_gain else spread(1))
         write(error_powers, 0, (t + 1) * WIDTH, power(get(tile.error)))
 
 
@@ -173,13 +178,16 @@ def mend_noise(common: SuppressorCommon, tiles: Records[SuppressorTile], bands: 
 
 
 @kernel
-def is_unmuted(frame: Floats) -> bool:
+def is_unmuted(frame: Floats, window: Floats) -> bool:
     """A frame that is partly muted is too quiet to be taken for the room's noise."""
-    start_has_sound = end_has_sound = False
-    for i in range(MUTE_SAMPLES):
-        start_has_sound |= frame[i] != 0
-        end_has_sound |= frame[len(frame) - 1 - i] != 0
-    return start_has_sound and end_has_sound
+    return varies(frame, window) and varies(frame[len(frame) - WIDTH :], window[len(frame) - WIDTH :])
+
+
+@kernel
+def varies(frame: Floats, window: Floats) -> bool:
+    """Whether the first 16 samples differed by more than rounding, before they were windowed."""
+    samples = get(frame) / get(window)
+    return bool(largest(power(samples - frame[0] / window[0])) > ROUNDING_SHARE * largest(power(samples)))
 
 
 @kernel

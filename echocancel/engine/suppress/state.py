@@ -46,6 +46,7 @@ class SuppressorCommon(Record):
     hears_person: bool  # and no echo, while it is open whether there is one
     suppress: bool
     denoise: bool
+    uses_network: bool
     step_hop: int  # the network runs when this is zero
     network_ran: bool  # on the latest hop
     spares_voice: bool
@@ -61,22 +62,24 @@ class Suppressor(NamedTuple):
 
 
 def new_suppressor(frames: Frames, filtered_tiles: int, *, suppress: bool, denoise: bool) -> Suppressor:
-    """With `suppress` false it applies no gain, but still detects talk and measures the ERLE."""
+    """With `suppress` false it applies no gain, and does without the network until it is asked who talks."""
     common = new_records(SuppressorCommon)
     tiles = new_records(SuppressorTile, tile_count(len(frames.window) // OVERLAP))
-    common[0].suppress, common[0].denoise = suppress, denoise
+    common[0].suppress, common[0].denoise, common[0].uses_network = suppress, denoise, suppress
     common[0].gains.first_treble_tile = min(filtered_tiles, BIN_TILES)
     weights = load_weights(DENOISER_FILE if denoise else SUPPRESSOR_FILE)
     return Suppressor(common, tiles, weights, zeros((1, (len(tiles) + 2) * WIDTH)), new_phasor_table(frames))
 
 
 def talk_evidence(state: Suppressor, hops: int) -> Floats:
+    state.common[0].uses_network = True
     return recent_evidence(state.common[0].talk, hops)
 
 
 def spurt_number(state: Suppressor) -> int:
     """Of the spurt of local sound that is on, counted from 1, or else zero."""
-    spurt = state.common[0].spurt
+    common = state.common[0]
+    spurt, common.uses_network = common.spurt, True
     return int(spurt.number) if spurt.hops_left else 0
 
 
