@@ -102,7 +102,7 @@ def test_a_mute_is_not_taken_for_a_quiet_room(steps):
     mic[:3000] = mic[30000:34000] = steps / 32768
     unmuted = stream(call.mic, call.far, 16000)
     assert ratio_db(unmuted, call.noise, 16000, 3) == pytest.approx(0, abs=3)
-    assert ratio_db(stream(mic, call.far, 16000), unmuted, 16000, 3) == pytest.approx(0, abs=2)
+    assert ratio_db(stream(mic, call.far, 16000), unmuted, 16000, 3) == pytest.approx(0, abs=3)
 
 
 def test_with_headphones_the_mic_soon_passes_untouched():

@@ -68,7 +68,8 @@ def suppress(
     is_step = common.step_hop == 0 and (far_plays or common.denoise) and common.uses_network
     if is_step:
         store_far_end(common.features, len(bands), frames)
-    common.network_ran = is_step and mic_is_on
+    # The step from the silence before the call to a muted mic's constant must not start the network.
+    common.network_ran = is_step and mic_is_on and (common.noise_hops > 0 or ends_in_sound(frames))
     if common.network_ran:
         update_band_features(common.features, bands, frames, delay)
         update_call_features(common.features, delay, monitor)
@@ -83,7 +84,8 @@ def suppress(
     )
     if mic_is_on:
         voice_activity = removes_echo * common.gains.voice_activity
-        tracks_noise = is_unmuted(frames.samples[MIC], frames.window)
+        # A frame that is partly muted is too quiet to be taken for the room's noise.
+        tracks_noise = varies(frames.samples[MIC], frames.window) and ends_in_sound(frames)
         update_noise_and_talk(common, state.tiles, state.error_power, voice_activity, tracks_noise)
     if common.network_ran:
         mend_noise(common, state.tiles, bands)
@@ -178,9 +180,8 @@ def mend_noise(common: SuppressorCommon, tiles: Records[SuppressorTile], bands: 
 
 
 @kernel
-def is_unmuted(frame: Floats, window: Floats) -> bool:
-    """A frame that is partly muted is too quiet to be taken for the room's noise."""
-    return varies(frame, window) and varies(frame[len(frame) - WIDTH :], window[len(frame) - WIDTH :])
+def ends_in_sound(frames: Frames) -> bool:
+    return varies(frames.samples[MIC, len(frames.window) - WIDTH :], frames.window[len(frames.window) - WIDTH :])
 
 
 @kernel
