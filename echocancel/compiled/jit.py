@@ -162,6 +162,8 @@ def _collecting_no_garbage() -> Iterator[None]:
     try:
         yield
     finally:
+        gc.freeze()  # and back again, which makes them old without a look at each
+        gc.unfreeze()
         if was_enabled:
             gc.enable()
 

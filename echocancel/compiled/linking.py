@@ -9,6 +9,21 @@ from typing import Any
 
 from numba.core import codegen, compiler
 
+# The passes that kernels need. The rest serve array expressions, closures, reference counts and the like.
+_KERNEL_PASSES = {
+    "translate_bytecode",
+    "fixup_args",
+    "ir_processing",
+    "rewrite_semantic_constants",
+    "generic_rewrites",
+    "reconstruct_ssa",
+    "nopython_type_inference",
+    "strip_phis",
+    "annotate_types",
+    "native_lowering",
+    "nopython_backend",
+}
+
 
 class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
     """Holds one kernel's IR. Nothing calls a kernel from Python, so it needs no address and no environment."""
@@ -48,12 +63,18 @@ class _ProgramLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
         for function in self._final_module.functions:
             if function.linkage.name == "linkonce_odr":
                 function.linkage = "private"  # "internal" leaves a symbol, which later compilations would call
-        super()._optimize_final_module()
+        passes, builder = self._codegen._module_pass_manager()  # without the first round, which prunes reference counts
+        passes.run(self._final_module, builder)
 
 
 class KernelCompiler(compiler.Compiler):  # type: ignore[misc]
     def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
         super().__init__(typing, target, _KernelLibrary(target.codegen(), "kernel"), *others)
+
+    def define_pipelines(self) -> list[Any]:
+        (passes,) = super().define_pipelines()
+        passes.passes = [step for step in passes.passes if step[0].name() in _KERNEL_PASSES]
+        return [passes]
 
 
 class ProgramCompiler(compiler.Compiler):  # type: ignore[misc]
