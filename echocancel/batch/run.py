@@ -5,11 +5,12 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
+from ..cores import core_count
 from ..errors import EchoCancelError
 from .cluster import run_on_cluster
 from .jobs import Job
 from .work import Result, clean
-from .workers import Lost, core_count, run_locally
+from .workers import Lost, run_locally
 
 
 def run_jobs(

@@ -39,10 +39,6 @@ class RunCutShortError(EchoCancelError):
     """No more items can be done. The answers so far stand."""
 
 
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def run_locally(
     task: Callable[[Item], Answer], items: Sequence[Item], count: int
 ) -> Generator[tuple[Item, Answer | Lost], None, None]:

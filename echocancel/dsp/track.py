@@ -88,7 +88,7 @@ class Cursor:
     """
 
     def __init__(self, track: Track, lookback: int = 0) -> None:
-        self._track, self._lookback = track, lookback
+        self._track, self._lookback, self.channels = track, lookback, track.channels
         self._begin()
 
     def _begin(self) -> None:
@@ -104,9 +104,36 @@ class Cursor:
             if self._end + len(block) > oldest:
                 self._kept.append((self._end, block))
             self._end += len(block)
-        stretch = np.zeros((frames, self._track.channels), np.float32)
+        return _gather(self._kept, start, frames, self.channels)
+
+
+class Excerpts:
+    """Some spans of a track, each from its first frame to its end, read now and kept. All else is silence."""
+
+    def __init__(self, cursor: Cursor, spans: list[tuple[int, int]]) -> None:
+        joined: list[tuple[int, int]] = []
+        for first, end in sorted(spans):
+            if joined and first <= joined[-1][1]:
+                first, end = joined[-1][0], max(joined.pop()[1], end)
+            joined.append((first, end))
+        self._kept = [(at, np.empty((end - at, cursor.channels), np.float32)) for at, end in joined]
+        self._channels = cursor.channels
         for at, block in self._kept:
-            first, last = max(at, start), min(at + len(block), stop)
-            if first < last:
-                stretch[first - start : last - start] = block[first - at : last - at]
-        return stretch
+            for done in range(0, len(block), BLOCK_FRAMES):  # or the cursor would hold the whole span too
+                block[done : done + BLOCK_FRAMES] = cursor.read(at + done, min(BLOCK_FRAMES, len(block) - done))
+
+    def read(self, start: int, frames: int) -> Floats:
+        """The result may be a view, and must not be changed."""
+        for at, block in self._kept:
+            if at <= start and start + frames <= at + len(block):
+                return block[start - at :][:frames]
+        return _gather(self._kept, start, frames, self._channels)
+
+
+def _gather(blocks: list[tuple[int, Floats]], start: int, frames: int, channels: int) -> Floats:
+    stretch = np.zeros((frames, channels), np.float32)
+    for at, block in blocks:
+        first, last = max(at, start), min(at + len(block), start + frames)
+        if first < last:
+            stretch[first - start : last - start] = block[first - at : last - at]
+    return stretch

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..dsp.stft import hop_length
-from ..dsp.track import Track, ahead
+from ..dsp.track import Track
 from ..samples import Audio, Floats, decibels
 from .cleaning import Cleaning
 from .direction import is_duplicate
@@ -44,7 +44,7 @@ class Audit:
         self._leaks = LeakFinder(cleaning)
         self._heard, self._left, self._talk = np.zeros((3, len(cleaning.survey.mic_levels)), np.float32)
         self._delays_ms, self._drifts_ppm = list[float](), array("f")
-        for step in ahead(cleaning.steps()):
+        for step in cleaning.steps():
             if len(step.out):
                 self._take(step)
                 yield step.out

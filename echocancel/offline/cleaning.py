@@ -16,10 +16,10 @@ from ..limits import check_delay_ms
 from ..samples import Floats
 from .direction import is_near, judge
 from .edges import place_edges
-from .feeder import LATENCY_MS, Feeder, Step
+from .feeder import LATENCY_MS, Step
+from .parts import steps_in_parts
 from .reference import clean_reference
 from .ridges import Sighting
-from .room_noise import room_noise
 from .routes import Verdict
 from .spectra import LEVEL_S
 from .survey import survey
@@ -69,10 +69,8 @@ class Cleaning:
             self.stretches = self._tried_without_a_map(offset_s or 0)
 
     def steps(self) -> Iterator[Step]:
-        canceller = self._new_canceller()
-        canceller.talk_evidence(0)  # the summary needs it from the start
-        canceller.learn_noise(room_noise(self.mic, self.survey.mic_levels))
-        return Feeder(canceller, self.mic, self._reference, self._schedule).steps(self.stretches)
+        levels, schedule = self.survey.mic_levels, self._schedule
+        return steps_in_parts(self._new_canceller, self.mic, self._reference, levels, schedule, self.stretches)
 
     def blocks(self) -> Iterator[Floats]:
         return (step.out for step in self.steps())

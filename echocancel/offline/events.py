@@ -11,7 +11,7 @@ from .ridges import Sighting
 from .routes import Verdict
 from .spectra import LEVEL_S, SILENT, WINDOW_S
 from .summary import Event, Kind
-from .timemap import are_aligned, goes_back
+from .timemap import are_aligned, repeats
 
 BRIDGED_S, BRIDGED_VOICE_S = 2 * WINDOW_S, 30  # pauses that do not split an event
 SHORTEST_S = 0.3  # of sound in a gap, for it to be reported
@@ -78,11 +78,7 @@ def _gaps(cleaning: Cleaning) -> Iterator[Event]:
         was_paused |= not are_aligned(before.sightings[-1], after.sightings[0])
         kind = Kind.NO_FAR_END if after.first_offset_s - before.last_offset_s > SHORTEST_S else Kind.NOT_TRACED
         yield Event(before.matched_s[1], after.matched_s[0], kind, before.last_offset_s)
-    earliest = cleaning.stretches[-1].sightings[0]  # in the far track, of the stretches to come
-    for stretch in cleaning.stretches[-2::-1]:
-        if goes_back(stretch.sightings[-1], earliest):  # it was matched with a repeat, which may have other pauses
-            yield Event(stretch.start_s, stretch.end_s, Kind.UNCLEAR)
-        earliest = min(earliest, stretch.sightings[0], key=lambda sighting: sighting.reversed().start_s)
+    yield from (Event(stretch.start_s, stretch.end_s, Kind.UNCLEAR) for stretch in repeats(cleaning.stretches))
 
     mic_s, far_s = (track.frames / track.rate for track in (cleaning.mic, cleaning.far))
     first, last = cleaning.stretches[0], cleaning.stretches[-1]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..canceller import EchoCanceller, Stats
-from ..dsp.track import Cursor, Track
+from ..dsp.track import Cursor, Excerpts, Track
 from ..limits import MAX_DELAY_MS, MAX_LATENCY_MS
 from ..samples import Audio, Floats
 from .ridges import Sighting
@@ -51,44 +51,54 @@ class Schedule(NamedTuple):
         return bool(self.learns[cell]), bool(self.spares_voice[cell])
 
 
-class _Tracks(NamedTuple):
-    mic: Cursor
-    far: Cursor
+class Tracks(NamedTuple):
+    """At one rate."""
+
+    mic: Cursor | Excerpts
+    far: Cursor | Excerpts
+
+    @classmethod
+    def of(cls, mic: Track, far: Track) -> "Tracks":
+        return cls(Cursor(mic, lookback=2 * mic.rate), Cursor(far, lookback=6 * mic.rate))
+
+
+def spans(stretches: list[Stretch], start: int, end: int, rate: int) -> list[tuple[Stretch, int, int]]:
+    """Between two of the mic's frames: each stretch that rules some, with its first frame and the next one's."""
+    stretches = sorted(stretches, key=lambda stretch: stretch.start_s)
+    edges = [min(max(round(stretch.start_s * rate), start), end) for stretch in stretches] + [end]
+    return [span for span in zip(stretches, edges, edges[1:], strict=False) if span[1] < span[2]]
 
 
 class Feeder:
-    """The tracks are at one rate."""
+    """`rehearsed` has the same sound as `tracks`, and is read ahead of it."""
 
-    def __init__(self, canceller: EchoCanceller, mic: Track, far: Track, schedule: Schedule | None) -> None:
-        self._canceller, self._rate, self._length, self._schedule = canceller, mic.rate, mic.frames, schedule
-        self._tracks, self._ahead = (
-            _Tracks(Cursor(mic, lookback=2 * mic.rate), Cursor(far, lookback=6 * mic.rate)) for _ in range(2)
-        )
+    def __init__(self, canceller: EchoCanceller, tracks: Tracks, rehearsed: Tracks, schedule: Schedule | None) -> None:
+        self._canceller, self._rate, self._schedule = canceller, canceller.rate, schedule
+        self._tracks, self._ahead = tracks, rehearsed
         self._shift = 0  # frames by which the far end is fed late
         self._far_start = self._far_end = -math.inf  # outside these, the far end is fed as silence
         self._sighted_until = 0
 
-    def steps(self, stretches: list[Stretch]) -> Iterator[Step]:
-        stretches = sorted(stretches, key=lambda stretch: stretch.start_s)
-        starts = [min(max(self._frames(stretch.start_s), 0), self._length) for stretch in stretches]
-        ends, before = [*starts, self._length], None
-        yield from self._clean(None, 0, ends[0])
-        for stretch, start, end in zip(stretches, starts, ends[1:], strict=True):
-            if start < end:
-                self._rehearse(stretch, before, start)
-                yield from self._clean(stretch, start, end)
-                before = stretch
+    def steps(self, stretches: list[Stretch], start: int, end: int) -> Iterator[Step]:
+        """Between two of the mic's frames."""
+        ruled, before = spans(stretches, start, end, self._rate), None
+        yield from self._clean(None, start, ruled[0][1] if ruled else end)
+        for stretch, first, last in ruled:
+            self._rehearse(stretch, before, first, end)
+            yield from self._clean(stretch, first, last)
+            before = stretch
 
-    def _rehearse(self, stretch: Stretch, last: Stretch | None, start: int) -> None:
+    def _rehearse(self, stretch: Stretch, last: Stretch | None, start: int, limit: int) -> None:
         """Move to the stretch's offset and learn from its first seconds of echo, so that it is clean from its start."""
         before = last.sightings[-1] if last else None
         follows_gap = stretch.start_s > (last.end_s if last else 0)
-        usable = (one for one in stretch.sightings if self._allowed((one.start_s + one.end_s) / 2)[0])
-        firsts = list(islice(usable, REHEARSED_SIGHTINGS)) or stretch.sightings
+        coming = stretch.sightings_between(start / self._rate, limit / self._rate)
+        usable = (one for one in coming if self._allowed((one.start_s + one.end_s) / 2)[0])
+        firsts = list(islice(usable, REHEARSED_SIGHTINGS)) or coming
         good = next(one for one in firsts if one.strength >= GOOD * max(other.strength for other in firsts))
-        first = max(self._frames(good.start_s), start)
+        first = min(max(self._frames(good.start_s), start), limit)
         end_s = min(first / self._rate + (REHEARSAL_S if before else FIRST_REHEARSAL_S), stretch.end_s)
-        end = max(min(self._frames(end_s), self._length), first)
+        end = max(min(self._frames(end_s), limit), first)
         self._align(good, first, before, start)
         self._far_start = (stretch.start_s - stretch.first_offset_s) * self._rate if follows_gap else -math.inf
         self._far_end = (stretch.end_s - stretch.last_offset_s) * self._rate
@@ -139,19 +149,19 @@ class Feeder:
             self._canceller.shift_delay(-change)
             self._run_up(self._tracks, position, RUN_UP_S)
 
-    def _run_up(self, tracks: _Tracks, position: int, mic_s: float) -> None:
+    def _run_up(self, tracks: Tracks, position: int, mic_s: float) -> None:
         """Play what leads up to `position`. A canceller learns nothing while its mic is muted."""
         heard, frames = self._frames(mic_s), self._frames(PRE_ROLL_S + mic_s)
         mic = np.pad(tracks.mic.read(position - heard, heard), ((frames - heard, 0), (0, 0)))
         self._canceller.advise(frozen=True)
         self._canceller.process(mic, self._played(tracks, position - frames, frames))
 
-    def _feed(self, tracks: _Tracks, position: int, frames: int) -> Floats:
+    def _feed(self, tracks: Tracks, position: int, frames: int) -> Floats:
         learns, spares_voice = self._allowed((position + frames / 2) / self._rate)
         self._canceller.advise(frozen=not learns, spare_voice=spares_voice, expect_echo=position < self._sighted_until)
         return self._canceller.process(tracks.mic.read(position, frames), self._played(tracks, position, frames))
 
-    def _played(self, tracks: _Tracks, position: int, frames: int) -> Floats:
+    def _played(self, tracks: Tracks, position: int, frames: int) -> Floats:
         played = np.zeros((frames, self._canceller.far_channels), np.float32)
         start = position - self._shift
         first, end = (int(min(max(limit - start, 0), frames)) for limit in (self._far_start, self._far_end))

@@ -12,7 +12,7 @@ import numpy as np
 from ..canceller import EchoCanceller
 from ..dsp.track import Track
 from ..samples import Floats
-from .feeder import LATENCY_MS, Feeder, Schedule
+from .feeder import LATENCY_MS, Feeder, Schedule, Tracks
 from .ridges import FULL_STRENGTH, Sighting
 from .routes import CLOSE_S, Route, Verdict
 from .spectra import LEVEL_S, WINDOW_S
@@ -56,8 +56,8 @@ def _without_voice(mic: Track, far: Track, swapped: list[Stretch], turns: Turns)
 
     def blocks() -> Iterator[Floats]:
         canceller = EchoCanceller(far.rate, suppress=False, latency_ms=LATENCY_MS)
-        feeder = Feeder(canceller, far, mic.mono(), Schedule(leads, is_alone))
-        for position, whole, out, *_ in feeder.steps(swapped):
+        feeder = Feeder(canceller, Tracks.of(far, mic.mono()), Tracks.of(far, mic.mono()), Schedule(leads, is_alone))
+        for position, whole, out, *_ in feeder.steps(swapped, 0, far.frames):
             filtered, gain = (np.interp(position + np.arange(len(out)), middles, share)[:, None] for share in shares)
             yield (gain * (whole + filtered * (out - whole))).astype(np.float32)
 

@@ -1,6 +1,8 @@
 """The time map: for each stretch of the mic, where its echo lies in the far track. Between stretches there is none."""
 
 import math
+from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
@@ -50,6 +52,11 @@ class Stretch:
 
     def offset_at(self, window: int) -> float:
         return offset_at(self.sightings, window)
+
+    def sightings_between(self, start_s: float, end_s: float) -> list[Sighting]:
+        """Those that touch this time, or else the next, or else the last."""
+        first, end = (bisect_left(self.sightings, (at_s,)) for at_s in (start_s - WINDOW_S, end_s))
+        return self.sightings[first:end] or [self.sightings[min(first, len(self.sightings) - 1)]]
 
     def cells(self, count: int) -> Audio:
         """The indices of its levels, out of so many."""
@@ -143,6 +150,20 @@ def _best_chain(sightings: list[tuple[Sighting, float]]) -> list[tuple[Sighting,
 def goes_back(before: Sighting, after: Sighting) -> bool:
     """No recorder does, so one of the two is of a repeat."""
     return after.start_s - after.offset_s < before.start_s - before.offset_s - REWIND_S
+
+
+def repeats(stretches: list[Stretch]) -> Iterator[Stretch]:
+    """Those that are out of order with the longest. They were matched with a repeat, which may have other pauses."""
+    longest = max(range(len(stretches)), key=lambda index: len(stretches[index].sightings))
+    earliest, latest = stretches[longest].sightings[0], stretches[longest].sightings[-1]  # in the far track
+    for stretch in reversed(stretches[:longest]):
+        if goes_back(stretch.sightings[-1], earliest):
+            yield stretch
+        earliest = min(earliest, stretch.sightings[0], key=Sighting.reversed)
+    for stretch in stretches[longest + 1 :]:
+        if goes_back(latest, stretch.sightings[0]):
+            yield stretch
+        latest = max(latest, stretch.sightings[-1], key=Sighting.reversed)
 
 
 def _change_cost(before: Sighting, after: Sighting) -> float:

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from echocancel import EchoCancelError, cancel, cancel_both
 from echocancel.dsp.track import Cursor, Track
 from echocancel.offline import Kind, clean
+from echocancel.offline.ridges import Sighting
+from echocancel.offline.timemap import Stretch, repeats
 from echocancel.simulate import PathChange
 
 
@@ -228,3 +230,11 @@ def test_a_cursor_reads_any_stretch(reads):
         start = min(furthest + step, 150000)
         furthest = start
         np.testing.assert_array_equal(cursor.read(start, frames)[:, 0], padded[300000 + start :][:frames])
+
+
+def test_a_repeat_at_the_end_does_not_cast_doubt_on_all_that_came_before():
+    def stretch(start_s, end_s, offset_s):
+        return Stretch([Sighting(at_s, offset_s, 50) for at_s in range(start_s, end_s)], 1, start_s, end_s)
+
+    early, long, late = stretch(0, 10, -500), stretch(10, 900, 0.1), stretch(900, 910, 400)
+    assert list(repeats([early, long, late])) == [early, late]
