@@ -1,8 +1,5 @@
 """Sound cards, through PortAudio."""
 
-import atexit
-import gc
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -10,9 +7,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ..errors import EchoCancelError
 from ..limits import check_rate
+from . import portaudio
 from .ports import BLOCK_S, Callback, Port
 
-CLOSE_TIMEOUT_S = 2
 WASAPI = "Windows WASAPI"  # Windows' default host API is MME, which adds about 100 ms
 
 Kind: TypeAlias = Literal["input", "output"]
@@ -30,16 +27,8 @@ class Device(NamedTuple):
 Choice: TypeAlias = int | str | Device | None  # a number, part of a name, one that was found before, or the default
 
 
-def _portaudio() -> Any:
-    try:
-        import sounddevice
-    except OSError as error:
-        raise EchoCancelError(f"{error}; install it (on Debian and Ubuntu, the package is libportaudio2)") from error
-    return sounddevice
-
-
 def list_devices() -> list[Device]:
-    sd, kinds = _portaudio(), ("input", "output")
+    sd, kinds = portaudio.sounddevice(), ("input", "output")
     wasapi = [host for host in sd.query_hostapis() if host["name"] == WASAPI and host["devices"]]
     defaults = {kind: wasapi[0][f"default_{kind}_device"] if wasapi else sd.default.device[kind] for kind in kinds}
     return [
@@ -84,19 +73,6 @@ def pinned(choice: Choice, found: Device) -> Choice:
     return None if choice is None else found
 
 
-def rescan() -> None:
-    """PortAudio lists the devices only as it starts. Starting again closes every stream, so not while any is open."""
-    sd = _portaudio()
-    if any("JACK" in host["name"] for host in sd.query_hostapis()):  # it aborts the program if that server has died
-        return
-    gc.unfreeze()  # frozen objects are not listed
-    streams = [thing for thing in gc.get_objects() if issubclass(type(thing), sd.RawInputStream | sd.RawOutputStream)]
-    gc.freeze()
-    if all(stream.closed for stream in streams):
-        sd._terminate()
-        sd._initialize()
-
-
 def port(device: Device, kind: Kind | Literal["duplex"], channels: int, rate: int | None) -> Port:
     rate = check_rate(device.rate if rate is None else rate, f"the sample rate of {device.name}")
     channels = min(channels, device.channels["input" if kind == "input" else "output"])
@@ -105,7 +81,7 @@ def port(device: Device, kind: Kind | Literal["duplex"], channels: int, rate: in
 
 @contextmanager
 def _stream(device: Device, kind: str, channels: int, rate: int, callback: Callback) -> Iterator[None]:
-    sd = _portaudio()
+    sd = portaudio.sounddevice()
     settings = {"device": device.number, "samplerate": rate, "blocksize": round(BLOCK_S * rate), "latency": "low"}
     if device.host == WASAPI:  # which otherwise takes only the device's own rate and channels
         settings["extra_settings"] = sd.WasapiSettings(auto_convert=True)
@@ -127,14 +103,6 @@ def _stream(device: Device, kind: str, channels: int, rate: int, callback: Callb
             stream.start()
             yield
         finally:
-            _close(stream)
+            portaudio.close(stream)
     except sd.PortAudioError as error:
         raise EchoCancelError(f"cannot open {device.name} at {rate} Hz: {error.args[0]}") from error
-
-
-def _close(stream: Any) -> None:
-    """PortAudio can wait for ever on a server that has died, here and again when the program ends."""
-    (closing := threading.Thread(target=stream.close, daemon=True)).start()
-    closing.join(CLOSE_TIMEOUT_S)
-    if closing.is_alive():
-        atexit.unregister(_portaudio()._exit_handler)

@@ -3,7 +3,8 @@
 from abc import abstractmethod
 
 from .defaults import DefaultsWatch
-from .devices import Choice, find_device, pinned, port, rescan
+from .devices import Choice, find_device, pinned, port
+from .portaudio import rescan
 from .ports import Rig, Wiring
 
 
