@@ -5,34 +5,30 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
-from .windows import log_file, settings_file
+from .windows import POLL_S, log_file, settings_file, settings_stamp
 
-POLL_S = 0.25
 RESTART_S = 5
+TIDY_S = 10  # that the command gets to end by itself, before it is killed
 NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
 def keep_running() -> None:
     """Until the command ends well, or `autostart` removes or rewrites the settings."""
-    stamp = _stamp()
-    command = [sys.executable, "-P", "-m", "echocancel", *json.loads(settings_file().read_bytes())["arguments"]]
+    stamp, arguments = settings_stamp(), json.loads(settings_file().read_bytes())["arguments"]
+    command = [sys.executable, "-P", "-m", "echocancel.autostart.until_off", stamp, *arguments]
     with log_file().open("wb") as log, open(os.devnull, "r+b") as nothing:
-        while _stamp() == stamp:
+        while settings_stamp() == stamp:
             with subprocess.Popen(command, stdin=nothing, stdout=nothing, stderr=log, creationflags=NO_WINDOW) as child:
-                while child.poll() is None and _stamp() == stamp:
+                while child.poll() is None and settings_stamp() == stamp:
                     time.sleep(POLL_S)
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(TIDY_S)
                 child.terminate()
-            if child.returncode == 0 or _stamp() != stamp:
+            if child.returncode == 0 or settings_stamp() != stamp:
                 return
             time.sleep(RESTART_S)
-
-
-def _stamp() -> int | None:
-    try:
-        return settings_file().stat().st_mtime_ns
-    except FileNotFoundError:
-        return None
 
 
 if __name__ == "__main__":

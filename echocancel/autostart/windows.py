@@ -11,6 +11,8 @@ from pathlib import Path
 from ..errors import EchoCancelError
 from .files import MARK, folder, is_written, run, written
 
+POLL_S = 0.25  # between two looks at the settings
+
 # The paths come by the environment, so that PowerShell never reads them as code.
 MAKE_AND_START = (
     "$ErrorActionPreference = 'Stop'; "
@@ -46,6 +48,14 @@ def off() -> bool:
 
 def settings_file() -> Path:
     return _app_data() / "echocancel/autostart.json"
+
+
+def settings_stamp() -> str:
+    """It changes when the settings are rewritten or removed."""
+    try:
+        return str(settings_file().stat().st_mtime_ns)
+    except FileNotFoundError:
+        return ""
 
 
 def log_file() -> Path:

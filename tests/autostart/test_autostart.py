@@ -193,11 +193,12 @@ def test_systemd_itself_reads_the_unit_back(tmp_path):
 
 
 @pytest.mark.parametrize("platform", ["win32"])
-def test_on_windows_it_is_restarted_after_a_failure_and_stopped_by_off(home, monkeypatch):
+def test_on_windows_it_is_restarted_after_a_failure_and_killed_if_it_outlasts_off(home, monkeypatch):
     fails_once = '[ -e "$HOME/pid" ] || { : >"$HOME/pid"; echo "$*" >&2; exit 1; }\necho $$ >"$HOME/pid"'
     program(python := home.parent / "bin/pythonw.exe", f"#!/bin/sh\n{fails_once}\nexec /bin/sleep 60\n")
     monkeypatch.setattr(windowless, "sys", SimpleNamespace(executable=python))
     monkeypatch.setattr(windowless, "RESTART_S", 0)
+    monkeypatch.setattr(windowless, "TIDY_S", 0)
     run(["autostart", "on", "--input-device", "%USERNAME%"])
     (keeper := threading.Thread(target=windowless.keep_running, daemon=True)).start()
     until(lambda: (home / "pid").exists() and (home / "pid").read_text())
@@ -206,4 +207,31 @@ def test_on_windows_it_is_restarted_after_a_failure_and_stopped_by_off(home, mon
     with pytest.raises(ProcessLookupError):
         os.kill(int((home / "pid").read_text()), 0)
     assert not keeper.is_alive()
-    assert windows.log_file().read_text() == "-P -m echocancel live --call --on-demand --input-device %USERNAME%\n"
+    assert windows.log_file().read_text().endswith(" live --call --on-demand --input-device %USERNAME%\n")
+
+
+@pytest.mark.parametrize("platform", ["win32"])
+def test_on_windows_off_lets_the_command_tidy_up(home, monkeypatch):
+    """Killing is made as blunt as it is on Windows. The command is a stand-in with something to put back."""
+    script = """
+import runpy, sys, time
+from echocancel import cli
+def run(_):
+    try:
+        print("changed", file=sys.stderr, flush=True)
+        while True:
+            time.sleep(0.01)
+    finally:
+        print("restored", file=sys.stderr)
+cli.run, module, sys.argv = run, sys.argv[3], sys.argv[3:]
+runpy.run_module(module, run_name="__main__")
+"""
+    program(python := home.parent / "bin/pythonw.exe", f"#!{sys.executable}{script}")
+    monkeypatch.setattr(windowless, "sys", SimpleNamespace(executable=python))
+    monkeypatch.setattr(subprocess.Popen, "terminate", subprocess.Popen.kill)
+    run(["autostart", "on", "--make-default"])
+    (keeper := threading.Thread(target=windowless.keep_running, daemon=True)).start()
+    until(lambda: windows.log_file().exists() and windows.log_file().read_text())
+    run(["autostart", "off"])
+    keeper.join(20)
+    assert windows.log_file().read_text().split() == ["changed", "restored"]
