@@ -37,10 +37,10 @@ class CallDevices(NamedTuple):
     app_mic: str  # the other end of `send`
 
 
-def cable_of(device: Device) -> str:
+def cable_named(name: str) -> str:
     """The same for both ends of a cable, and empty for any other device."""
     for pattern, product in CABLES:
-        if found := re.search(pattern, device.name.casefold()):
+        if found := re.search(pattern, name.casefold()):
             return " ".join([product, *filter(None, found.groups())])
     return ""
 
@@ -64,7 +64,7 @@ def choose_devices(mic: Choice, send: Choice, far: Choice, has_loopback: bool, l
 
 
 def _is_same(one: Device, other: Device) -> bool:
-    return (cable_of(one) or one.name) == (cable_of(other) or other.name)
+    return (cable_named(one.name) or one.name) == (cable_named(other.name) or other.name)
 
 
 def _preferred(kind: Kind) -> list[Device]:
@@ -81,7 +81,7 @@ def _resolved(device: Device) -> Device:
 
 def _free_cable(kind: Kind, taken: Device | None) -> Device:
     """The one with the fewest channels, which suits a Mac's Multi-Output Device."""
-    cables = [device for device in _preferred(kind) if cable_of(device) and not (taken and _is_same(device, taken))]
+    cables = [one for one in _preferred(kind) if cable_named(one.name) and not (taken and _is_same(one, taken))]
     if not cables:
         advice = WHAT_TO_INSTALL.get(sys.platform, "name it with --send-device or --far-device")
         raise EchoCancelError(f"--call needs {'another' if taken else 'a'} virtual cable: {advice}")
@@ -92,7 +92,7 @@ def _real_mic(avoided: list[Device | None], last_name: str) -> Device:
     """Installing a cable can make it the default. A cable that this call does not use may be wanted, though."""
     for device in sorted(_preferred("input"), key=lambda one: ("input" not in one.default_for, one.name != last_name)):
         is_used = any(other and _is_same(device, other) for other in avoided)
-        is_virtual = cable_of(device) or re.search(f"{DEFAULT_INPUTS}|{MIXES}", device.name, re.IGNORECASE)
+        is_virtual = cable_named(device.name) or re.search(f"{DEFAULT_INPUTS}|{MIXES}", device.name, re.IGNORECASE)
         if not is_used and ("input" in device.default_for or not is_virtual):
             return device
     raise EchoCancelError("there is no mic; `echocancel devices` lists the devices")
@@ -101,7 +101,7 @@ def _real_mic(avoided: list[Device | None], last_name: str) -> Device:
 def _check_send(send: Device) -> None:
     """Windows lists the default loudspeaker again for each host API, some of which cut its name short."""
     defaults = [device for device in list_devices() if "output" in device.default_for]
-    if cable_of(send):
+    if cable_named(send.name):
         if any(_is_same(default, send) for default in defaults):
             raise EchoCancelError(f"{send.name} is the system's output; choose your loudspeaker in the sound settings")
         return

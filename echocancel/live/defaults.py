@@ -4,10 +4,11 @@ import ctypes
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..errors import EchoCancelError
+from . import mixer
 from .endpoints import soundcard
 
 POLL_S = 0.3
@@ -37,27 +38,29 @@ def _defaults() -> tuple[Any, Any] | None:
 
 
 @contextmanager
-def as_default_mic(name: str) -> Iterator[None]:
-    """The old default comes back afterwards, unless the user has chosen another meanwhile."""
+def as_default_mic(name: str, real_name: str) -> Iterator[None]:
+    """The old default comes back afterwards, unless the user has chosen another meanwhile.
+
+    If it is the default already, as after a run that was killed, the real mic takes the old one's place.
+    """
     cards = soundcard()
     try:
         old, new = cards.default_microphone().id, cards.get_microphone(name).id
+        old = cards.get_microphone(real_name).id if old == new else old
         _set_default_mic(new)
     except (IndexError, OSError, RuntimeError) as error:
         raise EchoCancelError(f"cannot make {name} the default mic: {error}") from error
     try:
         yield
     finally:
-        if cards.default_microphone().id == new:
-            _set_default_mic(old)
+        with suppress(OSError, RuntimeError):  # the old one may have been unplugged
+            if soundcard().default_microphone().id == new:
+                _set_default_mic(old)
 
 
 def _set_default_mic(device_id: Any) -> None:
     if sys.platform == "win32":
-        from pycaw.constants import ERole
-        from pycaw.utils import AudioUtilities
-
-        AudioUtilities.SetDefaultDevice(device_id, [ERole.eConsole, ERole.eMultimedia, ERole.eCommunications])
+        mixer.set_default(device_id)
     elif sys.platform == "darwin":
         core_audio = ctypes.CDLL("/System/Library/Frameworks/CoreAudio.framework/CoreAudio")
         address, value = (ctypes.c_uint32 * 3)(*DEFAULT_INPUT), ctypes.c_uint32(device_id)

@@ -8,6 +8,7 @@ from typing import Any
 from ..errors import EchoCancelError
 
 COM_MULTITHREADED = 0
+FAULTS = AssertionError, RuntimeError  # soundcard's; the first is for a format that it does not know
 _thread = threading.local()
 
 

@@ -4,7 +4,7 @@ import re
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,7 +12,7 @@ import pytest
 from rooms import until
 
 from echocancel import EchoCancelError, LiveCanceller
-from echocancel.live import cables, call, defaults, devices, endpoints, loopback
+from echocancel.live import cables, call, defaults, endpoints, loopback, mixer, playing, portaudio
 from echocancel.live.call import CallOptions, call_rig
 from echocancel.live.ports import APP_MIC
 
@@ -20,6 +20,7 @@ MME, WASAPI = "MME", "Windows WASAPI"
 MIC, SPEAKER = "Microphone Array (Realtek(R) Audio)", "Speakers (Realtek(R) Audio)"
 CABLE_OUT, CABLE_IN = "CABLE Output (VB-Audio Virtual Cable)", "CABLE Input (VB-Audio Virtual Cable)"
 ODD_CABLE_IN, HEADSET = "Speakers (VB-Audio Virtual Cable)", "Headset (AirPods Pro Hands-Free)"
+TV, ODD_HEADSET = "LG TV (NVIDIA High Definition Audio)", "Headset (of a format that soundcard refuses)"
 MAC_MIC, MAC_SPEAKER = "MacBook Pro Microphone", "MacBook Pro Speakers"
 
 
@@ -36,12 +37,14 @@ def mac(*names):
 
 
 class Stream:
-    def __init__(self, system, device, blocksize, channels, callback, **settings):
+    closed = True
+
+    def __init__(self, device, blocksize, channels, callback, **settings):
+        system = self._system
         if system.listed[device] not in system.present:
             raise system.PortAudioError("Invalid device")
         self.closed, self.row, self.settings = False, system.listed[device], settings
         self._run = lambda: callback(np.full((blocksize, channels), 0.01, np.float32), blocksize, None, 0)
-        self._system = system
         system.streams.append(self)
 
     def start(self):
@@ -56,21 +59,37 @@ class Stream:
         self.closed = True
 
 
+class Endpoint:
+    """A loopback gives its loudspeaker's peak as every sample."""
+
+    def __init__(self, system, name, isloopback):
+        self._system, self.name, self.id, self.isloopback, self.channels = system, name, name, isloopback, 2
+
+    def recorder(self, *_):
+        assert self.name != ODD_HEADSET
+        return nullcontext(self)
+
+    def record(self, _):
+        time.sleep(0.005)
+        return np.full((240, 2), self._system.peaks.get(self.id, 0))
+
+
 class System:
     """As in PortAudio, the list is that of the last start."""
 
     PortAudioError, RawInputStream, RawOutputStream, WasapiSettings = OSError, Stream, Stream, dict
 
     def __init__(self, rows):
-        self.present, self.streams, self.mic_ids = rows, [], []
-        self.InputStream = self.OutputStream = lambda **settings: Stream(self, **settings)
+        self.present, self.streams, self.mic_ids, self.peaks = rows, [], [], {}
+        self.InputStream = self.OutputStream = type("Stream", (Stream,), {"_system": self})
         self._initialize()
 
     def _terminate(self):
         assert all(stream.closed for stream in self.streams)
+        self._initialized = 0
 
     def _initialize(self):
-        self.listed = list(self.present)
+        self.listed, self._initialized = list(self.present), 1
         self.default = SimpleNamespace(device=self._defaults(self.listed[0][1]))
 
     def _defaults(self, host):
@@ -95,7 +114,7 @@ class System:
     def all_microphones(self, include_loopback=False):
         """This and the rest are soundcard's."""
         rows = [row for row in self.present if row[1] != MME and (row[2] or include_loopback)]
-        return [SimpleNamespace(name=row[0], id=row[0], isloopback=not row[2], channels=2) for row in rows]
+        return [Endpoint(self, row[0], not row[2]) for row in rows]
 
     def all_speakers(self):
         return [one for one in self.all_microphones(True) if one.isloopback]
@@ -116,9 +135,10 @@ class System:
 def desktop(monkeypatch):
     def install(rows):
         system, platform = System(rows), "darwin" if rows[0][1] == "Core Audio" else "win32"
-        monkeypatch.setattr(devices, "_portaudio", lambda: system)
+        monkeypatch.setattr(portaudio, "sounddevice", lambda: system)
         monkeypatch.setitem(sys.modules, "soundcard", system)
         monkeypatch.setattr(defaults, "_set_default_mic", system.mic_ids.append)
+        monkeypatch.setattr(mixer, "peak", lambda device_id: system.peaks.get(device_id, 0))
         for module in call, defaults, loopback, cables:
             monkeypatch.setattr(module, "sys", SimpleNamespace(platform=platform))
         return system
@@ -183,14 +203,49 @@ def test_a_call_that_would_hear_itself_or_lacks_a_cable_is_refused(desktop, rows
         call_rig(CallOptions(**options))
 
 
-def test_the_default_mic_is_the_cable_only_while_the_call_runs(desktop):
-    system = desktop(windows())
+@pytest.mark.parametrize("inputs", [(MIC, CABLE_OUT), (CABLE_OUT, MIC)])  # the second is left by a killed run
+def test_the_default_mic_is_the_cable_only_while_the_call_runs(desktop, inputs):
+    system = desktop(windows(inputs))
     rig = call_rig(CallOptions(make_default=True))
     assert system.mic_ids == []
     rig.wire()
     assert system.mic_ids == [CABLE_OUT]
     rig.close()
     assert system.mic_ids == [CABLE_OUT, MIC]
+
+
+@pytest.mark.parametrize(
+    ("options", "peaks", "heard"),
+    [
+        ({}, {TV: 0.25, HEADSET: 0.125}, TV),
+        ({}, {SPEAKER: 0.125, TV: 0.25}, SPEAKER),
+        ({}, {CABLE_IN: 0.25, ODD_CABLE_IN: 0.25}, SPEAKER),
+        ({}, {ODD_HEADSET: 0.25}, SPEAKER),
+        ({"send_device": "LG TV"}, {TV: 0.25}, SPEAKER),
+        ({"output_device": "realtek"}, {TV: 0.25}, SPEAKER),
+    ],
+)
+def test_on_windows_the_far_end_moves_to_the_loudspeaker_that_plays(desktop, monkeypatch, options, peaks, heard):
+    system, samples = desktop(windows(outputs=(SPEAKER, TV, HEADSET, ODD_HEADSET, CABLE_IN, ODD_CABLE_IN))), []
+    monkeypatch.setattr(playing, "MOVE_S", 0)
+    rig, system.peaks = call_rig(CallOptions(**options)), peaks
+    with rig.wire().far.open(lambda block, _: samples.append(block[0, 0])):
+        for _ in range(2):
+            assert rig.keep_up()  # with no new streams
+            samples.clear()
+            until(lambda: len(samples) > 2)
+    assert (rig.devices["speaker"], samples[-1]) == (heard, peaks.get(heard, 0))
+
+
+def test_a_click_on_another_loudspeaker_does_not_draw_the_far_end_away(desktop):
+    system, watch = desktop(windows(outputs=(SPEAKER, TV))), playing.SpeakerWatch()
+    system.peaks = {TV: 0.25}
+    assert watch.better_than(system.default_speaker(), CABLE_IN) is None
+
+
+def test_pycaw_is_not_imported_on_a_thread_that_may_have_com(monkeypatch):
+    monkeypatch.setattr(mixer, "import_module", lambda _: threading.current_thread())
+    assert threading.current_thread() not in mixer._modules.__wrapped__()
 
 
 def test_com_is_started_once_on_each_thread(monkeypatch):
