@@ -61,6 +61,7 @@ def test_the_virtual_mic_goes_on_sigterm_and_after_a_crash(server):
     call = server.start(*server.live("--call"))
     await_second(call, 1)
     assert sources(server).count("echocancel_mic") == 1
+    assert "echocancel" not in server.output("pactl", "list", "short", "sinks")
     call.terminate()
     call.wait()
     assert ours(server) == []
@@ -83,7 +84,7 @@ def test_a_virtual_mic_that_vanishes_comes_back_and_never_reaches_the_speaker(se
     await_second(call, 1)
     server.start("paplay", "-d", "air", ROOT / "assets/speech/near.flac")
     recorder, before = listen(server, "speaker.monitor", tmp_path / "speaker"), sources(server)
-    server.output("pactl", "unload-module", next(line for line in ours(server) if "null-sink" in line).split()[0])
+    server.output("pactl", "unload-module", ours(server)[0].split()[0])
     until(lambda: "echocancel_mic" in sources(server) != before)
     assert hears_a_voice(server, "echocancel_mic", tmp_path / "app")
     until(lambda: len(np.fromfile(tmp_path / "speaker", np.float32)) > 16000)
@@ -151,7 +152,8 @@ def test_a_mic_that_is_replugged_on_pulseaudio_is_heard_again(tmp_path):
         (mic,) = (line for line in server.output("pactl", "list", "short", "modules").splitlines() if "=mic " in line)
         server.output("pactl", "unload-module", mic.split()[0])
         until(lambda: "there is no mic" in call.stderr.readline())
-        assert "echocancel_mic" in sources(server)
+        listen(server, "echocancel_mic", tmp_path / "silence")
+        until(lambda: len(np.fromfile(tmp_path / "silence", np.float32)) > 3200)
         server.output("pactl", "load-module", "module-remap-source", "source_name=headset", "master=air.monitor")
         server.start("paplay", "-d", "air", ROOT / "assets/speech/near.flac")
         assert hears_a_voice(server, "echocancel_mic", tmp_path / "app")

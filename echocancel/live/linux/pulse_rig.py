@@ -1,32 +1,53 @@
-"""A call on PulseAudio: a stream from the mic, one from a loudspeaker's monitor, and one into the virtual mic."""
+"""A call on PulseAudio: a stream from the mic, one from a loudspeaker's monitor, and a pipe to the virtual mic."""
+
+from pathlib import Path
 
 from ...errors import EchoCancelError
 from ..ports import Wiring
+from .pipe import Pipe
 from .pulse_stream import pulse_port
 from .server import listed, run
-from .virtual_mic import LABEL, SINK, SOURCE, ServerRig, find, real_devices
+from .virtual_mic import LABEL, SOURCE, ServerRig, find, real_devices, runtime_folder
 
 
 class PulseRig(ServerRig):
-    """PulseAudio has no source that can be written to, so the virtual mic is the monitor of a sink."""
+    """The virtual mic reads a pipe. The monitor of a sink would do too, but that sink is offered as a loudspeaker."""
+
+    _pipe: Pipe | None = None
+
+    def close(self) -> None:
+        super().close()
+        self._close_pipe()
+
+    def _close_pipe(self) -> None:
+        pipe, self._pipe = self._pipe, None
+        if pipe:
+            pipe.close()
 
     def _offer(self) -> None:
-        mono, default = (
-            f"format=float32le rate={self.rate} channels=1 channel_map=mono",
-            run("pactl", "get-default-sink"),
-        )
-        sink = f"sink_name={SINK} {mono} norewinds=1 sink_properties='device.description={SINK} device.class=filter'"
-        source = f"source_name={SOURCE} master={SINK}.monitor {mono} source_properties=device.description={LABEL}"
-        run("pactl", "load-module", "module-null-sink", sink)
-        run("pactl", "load-module", "module-remap-source", source)
-        if run("pactl", "get-default-sink") == SINK and default in real_devices("sink"):  # some desktops switch to it
-            run("pactl", "set-default-sink", default)
+        self._close_pipe()
+        self._pipe = Pipe(runtime_folder(), self.rate, self._load_module)
+
+    def _load_module(self, pipe: Path) -> None:
+        source = f'source_name={SOURCE} file="{pipe}" source_properties=device.description={LABEL}'
+        mono = f"format=float32le rate={self.rate} channels=1 channel_map=mono"
+        run("pactl", "load-module", "module-pipe-source", f"{source} {mono}")
+
+    def _is_offered(self) -> bool:
+        return self._pipe is not None and super()._is_offered()
+
+    def _is_wanted(self) -> bool:
+        is_wanted = super()._is_wanted()
+        if self._pipe:
+            (self._pipe.is_wanted.set if is_wanted else self._pipe.is_wanted.clear)()
+        return is_wanted
 
     def _wiring(self) -> Wiring:
+        assert self._pipe
         mic, speaker = self._choose_mic(), self._choose_speaker()
         self.devices |= {"mic": mic, "speaker": speaker}
-        far = pulse_port(f"{speaker}.monitor", self.rate, self.far_channels, plays=False)
-        return Wiring(pulse_port(SINK, self.rate, 1, plays=True), pulse_port(mic, self.rate, 1, plays=False), far)
+        far = pulse_port(f"{speaker}.monitor", self.rate, self.far_channels)
+        return Wiring(self._pipe.port(SOURCE), pulse_port(mic, self.rate, 1), far)
 
     def _follow(self) -> bool:
         return (self._choose_mic(), self._choose_speaker()) == (self.devices["mic"], self.devices["speaker"])

@@ -1,14 +1,14 @@
-"""Streams on a PulseAudio server that stay on the device they were opened on.
+"""Recording streams on a PulseAudio server that stay on the device they were opened on.
 
-When a device vanishes the server moves its streams to the default one, which would play the mic
-through the loudspeaker. Only libpulse's DONT_MOVE flag prevents that, and PortAudio cannot set it.
+When a device vanishes the server moves its streams to the default one, which may be our own virtual mic. Only
+libpulse's DONT_MOVE flag prevents that, and PortAudio cannot set it.
 """
 
 import ctypes
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from ctypes import POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint32, c_void_p
 from functools import cache, partial
 from typing import Any
 
@@ -20,10 +20,8 @@ from ..ports import BLOCK_S, Callback, Port
 FLOAT32LE, CONTEXT_READY, STREAM_READY = 5, 4, 2  # later states than the two ready ones are failures
 NO_AUTOSPAWN, DONT_MOVE, ADJUST_LATENCY = 0x1, 0x200, 0x2000
 SERVER_CHOOSES = 2**32 - 1
-PLAYBACK_BLOCKS = 3  # that the server buffers; fewer have less latency and more underruns
 CONNECT_TIMEOUT_S, CONNECT_POLL_S = 5, 0.005
 Request = ctypes.CFUNCTYPE(None, c_void_p, c_size_t, c_void_p)
-Notice = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
 
 
 class SampleSpec(ctypes.Structure):
@@ -40,21 +38,13 @@ def _libpulse() -> Any:
     return library
 
 
-def pulse_port(name: str, rate: int, channels: int, *, plays: bool) -> Port:
-    return Port(name, rate, channels, partial(_stream, name, rate, channels, plays))
+def pulse_port(name: str, rate: int, channels: int) -> Port:
+    return Port(name, rate, channels, partial(_stream, name, rate, channels))
 
 
 @contextmanager
-def _stream(name: str, rate: int, channels: int, plays: bool, callback: Callback) -> Iterator[None]:
+def _stream(name: str, rate: int, channels: int, callback: Callback) -> Iterator[None]:
     pa, frame_bytes, block_frames = _libpulse(), 4 * channels, round(BLOCK_S * rate)
-    buffer, underflows = np.zeros((block_frames, channels), np.float32), [False]
-
-    def write(_stream: int, size: int, _: int) -> None:
-        for done in range(0, size // frame_bytes, block_frames):
-            block = buffer[: size // frame_bytes - done]
-            callback(block, underflows[0])
-            underflows[0] = False
-            pa.pa_stream_write(stream, block.ctypes, c_size_t(block.nbytes), None, c_int64(0), 0)
 
     def read(_stream: int, _size: int, _: int) -> None:
         data, size = POINTER(ctypes.c_float)(), c_size_t()
@@ -63,8 +53,7 @@ def _stream(name: str, rate: int, channels: int, plays: bool, callback: Callback
             callback(np.ctypeslib.as_array(data, shape) if data else np.zeros(shape, np.float32), not data)
             pa.pa_stream_drop(stream)
 
-    on_request = Request(write if plays else read)
-    on_underflow = Notice(lambda *_: underflows.__setitem__(0, True))
+    on_request = Request(read)
 
     def await_state(state: Callable[[], int], wanted: int) -> None:
         deadline_s = time.monotonic() + CONNECT_TIMEOUT_S
@@ -85,16 +74,11 @@ def _stream(name: str, rate: int, channels: int, plays: bool, callback: Callback
         await_state(partial(pa.pa_context_get_state, context), CONTEXT_READY)
 
         block_bytes, flags = block_frames * frame_bytes, DONT_MOVE | ADJUST_LATENCY
-        sizes = (c_uint32 * 5)(SERVER_CHOOSES, PLAYBACK_BLOCKS * block_bytes, SERVER_CHOOSES, block_bytes, block_bytes)
+        sizes = (c_uint32 * 5)(*[SERVER_CHOOSES] * 4, block_bytes)  # the last is the size of a read
         pa.pa_threaded_mainloop_lock(loop)
         stream = pa.pa_stream_new(context, b"echocancel", byref(SampleSpec(FLOAT32LE, rate, channels)), None)
-        if plays:
-            pa.pa_stream_set_write_callback(stream, on_request, None)
-            pa.pa_stream_set_underflow_callback(stream, on_underflow, None)
-            pa.pa_stream_connect_playback(stream, name.encode(), sizes, flags, None, None)
-        else:
-            pa.pa_stream_set_read_callback(stream, on_request, None)
-            pa.pa_stream_connect_record(stream, name.encode(), sizes, flags)
+        pa.pa_stream_set_read_callback(stream, on_request, None)
+        pa.pa_stream_connect_record(stream, name.encode(), sizes, flags)
         pa.pa_threaded_mainloop_unlock(loop)
         await_state(partial(pa.pa_stream_get_state, stream), STREAM_READY)
         yield

@@ -15,7 +15,7 @@ from ...errors import EchoCancelError
 from ..ports import APP_MIC, Rig, Wiring
 from .server import Events, listed, run
 
-SINK, SOURCE, LABEL = "echocancel_internal", "echocancel_mic", "echocancel_Microphone"
+SOURCE, LABEL = "echocancel_mic", "echocancel_Microphone"
 FALLBACK_RATE = 48000  # while there is no mic
 LOOK_AGAIN_S = 0.3  # after a change, as a new device's parts appear one by one
 ROUTINE_LOOK_S = 10  # in case an event was missed
@@ -23,16 +23,16 @@ NO_LISTENER = "no app is listening, so the mic is closed"
 
 
 def remove_virtual_mic() -> None:
-    ours = rf"(sink_name|source_name)=({SINK}|{SOURCE}) "
-    for number, _, arguments, *_ in reversed([row for row in listed("modules") if len(row) > 2]):
+    ours = rf"(sink_name|source_name)={SOURCE} "
+    for number, _, arguments, *_ in (row for row in listed("modules") if len(row) > 2):
         if re.match(ours, arguments):
-            with suppress(EchoCancelError):  # it may have gone with its master
+            with suppress(EchoCancelError):  # it may just have gone
                 run("pactl", "unload-module", number)
 
 
 def real_devices(kind: str) -> dict[str, int]:
     """The rate of each "source" or "sink" that is not ours."""
-    rows = (row for row in listed(f"{kind}s") if not row[1].startswith((SINK, SOURCE)))
+    rows = (row for row in listed(f"{kind}s") if not row[1].startswith(SOURCE))
     return {name: int(re.findall(r"(\d+)Hz", spec)[0]) for _, name, _, spec, *_ in rows}
 
 
@@ -45,8 +45,12 @@ def find(kind: str, choice: str, names: Iterable[str]) -> str:
     return found[0]
 
 
+def runtime_folder() -> str:
+    return os.environ.get("XDG_RUNTIME_DIR", tempfile.gettempdir())
+
+
 def _only_lock() -> TextIO:
-    file = Path(os.environ.get("XDG_RUNTIME_DIR", tempfile.gettempdir()), f"echocancel-{os.getuid()}.lock")
+    file = Path(runtime_folder(), f"echocancel-{os.getuid()}.lock")
     lock = file.open("a")
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
