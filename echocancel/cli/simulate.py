@@ -90,7 +90,7 @@ def simulate(
     from ..io.output import check_folder
     from ..measure import measure_session
     from ..simulate import PathChange, Scene
-    from ..simulate import simulate as make_call
+    from ..simulate.call import TapedCall
 
     settings: dict[str, Any] = {
         "path": path, "seed": seed, "seconds": seconds, "rate": rate, "far": far, "far_dbfs": far_dbfs,
@@ -128,7 +128,7 @@ def simulate(
         given["returned_path"] = None
     scene = Scene(**given)
     check_folder(folder)
-    call = make_call(scene)
+    call = TapedCall(scene, folder)
     names = filters or ["subband"]
     runs = {name: canceller_options(name, no_suppress, denoise, delay_hint_ms, latency_ms) for name in names}
     for options in runs.values():

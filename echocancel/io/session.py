@@ -10,7 +10,6 @@ import numpy as np
 
 from ..dsp.track import Track
 from ..errors import EchoCancelError
-from ..samples import Audio
 from .audiofile import open_track, write_track
 from .output import new_folder
 
@@ -28,11 +27,11 @@ class Session:
 
 
 def write_session(
-    folder: Path, parts: Mapping[str, Audio], rate: int, settings: Mapping[str, Any], scene: Mapping[str, Any] | None
+    folder: Path, tracks: Mapping[str, Track], rate: int, settings: Mapping[str, Any], scene: Mapping[str, Any] | None
 ) -> None:
     with new_folder(folder) as draft:
-        for name, audio in parts.items():
-            write_track(draft / f"{name}.wav", Track.of(audio, rate))
+        for name, track in tracks.items():
+            write_track(draft / f"{name}.wav", track)
         describe_session(draft, rate, settings, scene)
 
 

@@ -1,38 +1,39 @@
 """A mic that the system has already put through an echo canceller of its own."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from ..samples import Audio, Floats, amplitude
+from ..samples import Audio, amplitude
 from . import bands
 from .scene import Scene
+from .tape import Sound
 
 LAPSE_S = 0.1, 0.7  # from a syllable to a word or two
 WANDER_HZ = 400  # how far apart two frequencies are treated differently
 
 
-def cancelled(
-    echo: Floats, near: Floats, noise: Floats, scene: Scene, random: np.random.Generator
-) -> tuple[Floats, Floats, Floats]:
-    """A filter that never quite fits, then a suppressor or a gate. The seed chooses the make."""
-    spectra = np.stack([bands.split(part, scene.rate) for part in (echo, near, noise)])
-    frames, bins = spectra.shape[1:]
+def cancelled(parts: list[Sound], scene: Scene, random: np.random.Generator) -> list[Sound]:
+    """Of echo, talker and noise. A filter that never quite fits, then a suppressor or a gate. The seed is the make."""
+    frames, bins = bands.shape(parts[0], scene.rate)
     is_working = 1 - _lapses(frames, scene.mic_canceller_lapses, random)[:, None]
-
-    def wander(step_s: float) -> Audio:
-        return _smooth_noise(frames, bins, step_s, random)
-
     filter_db = random.uniform(0, 0.7) * scene.mic_canceller_db
-    misfit = wander(random.uniform(0.1, 2)) + 1j * wander(random.uniform(0.1, 2))
-    spectra[0] *= 1 + is_working * (amplitude(-filter_db) * misfit - 1)
+    real_misfit, imaginary_misfit = (_smooth_noise(frames, bins, random.uniform(0.1, 2), random) for _ in range(2))
+    fear_db, wander = random.uniform(0, 20), _smooth_noise(frames, bins, 0.08, random)
+    is_gate = random.random() < 0.35
 
-    powers = abs(spectra) ** 2
-    local, feared = powers[1] + powers[2], powers[0] * amplitude(random.uniform(0, 20) + 12 * wander(0.08))
-    if random.random() < 0.35:  # a gate treats all bands alike
-        local, feared = (power.sum(axis=1, keepdims=True) for power in (local, feared))
-    gains = np.maximum((local + 1e-30) / (local + feared + 1e-30), amplitude(filter_db - scene.mic_canceller_db))
-    spectra *= 1 + is_working * (gains - 1)
-    echo, near, noise = (bands.join(part, scene.frames, scene.rate) for part in spectra)
-    return echo, near, noise
+    def cancel(spectra: Audio, run: slice) -> Audio:
+        misfit = real_misfit(run) + 1j * imaginary_misfit(run)
+        spectra[0] *= 1 + is_working[run] * (amplitude(-filter_db) * misfit - 1)
+        powers = abs(spectra) ** 2
+        local, feared = powers[1] + powers[2], powers[0] * amplitude(fear_db + 12 * wander(run))
+        if is_gate:  # which treats all bands alike
+            local, feared = (power.sum(axis=1, keepdims=True) for power in (local, feared))
+        gains = np.maximum((local + 1e-30) / (local + feared + 1e-30), amplitude(filter_db - scene.mic_canceller_db))
+        spectra *= 1 + is_working[run] * (gains - 1)
+        return spectra
+
+    return bands.reshaped(cancel, parts, scene.rate)
 
 
 def _lapses(frames: int, share: float, random: np.random.Generator) -> Audio:
@@ -42,11 +43,16 @@ def _lapses(frames: int, share: float, random: np.random.Generator) -> Audio:
     return np.repeat(depths.astype(np.float32), lengths)[:frames]
 
 
-def _smooth_noise(frames: int, bins: int, step_s: float, random: np.random.Generator) -> Audio:
-    """As [frame, bin], with a power of about a half."""
+def _smooth_noise(frames: int, bins: int, step_s: float, random: np.random.Generator) -> Callable[[slice], Audio]:
+    """For a run of frames, as [frame, bin], with a power of about a half."""
     times, places = np.arange(frames) * bands.HOP_S / step_s, np.arange(bins) / (2 * bands.HOP_S * WANDER_HZ)
     knots = random.standard_normal((int(places[-1]) + 2, int(times[-1]) + 2), np.float32)
-    return _rows_at(_rows_at(knots, places).T, times)
+
+    def noise_of(run: slice) -> Audio:
+        first, last = int(times[run][0]), int(times[run][-1])
+        return _rows_at(_rows_at(knots[:, first : last + 2], places).T, times[run] - first)
+
+    return noise_of
 
 
 def _rows_at(rows: Audio, places: Audio) -> Audio:

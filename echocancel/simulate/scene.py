@@ -13,7 +13,7 @@ Source: TypeAlias = str | Path | Audio  # a bundled name, an audio file, or mono
 Pairs: TypeAlias = tuple[tuple[float, float], ...]
 
 LINE_RATE = 8000
-MAX_FRAMES = 2**28  # 4.6 hours at 16 kHz; a call is built in memory
+MAX_FRAMES = 2**28  # 4.6 hours at 16 kHz, and 1 GB for each part
 CODECS = "gsm", "opus", "mulaw"
 CONCEALMENTS = "pitch", "repeat", "recovered"
 _CHOICES = {"far_codec": (*CODECS, None), "mic_codec": (*CODECS, None), "concealment": CONCEALMENTS}

@@ -1,5 +1,7 @@
 """The simulator does what its settings say."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import soundfile as sf
@@ -9,7 +11,8 @@ from hypothesis import strategies as st
 
 from echocancel import EchoCancelError
 from echocancel.io.session import open_session
-from echocancel.simulate import PathChange, Scene, simulate
+from echocancel.simulate import PathChange, Scene, simulate, tape
+from echocancel.simulate.call import TapedCall
 from echocancel.simulate.sources import PATHS, convolve, echo_path
 
 
@@ -75,6 +78,37 @@ def test_arrays_serve_as_sources_and_are_described_in_the_session(tmp_path):
     assert ratio_db(*call.far.T) == pytest.approx(6, abs=0.01)
     call.save(tmp_path)
     assert open_session(tmp_path).scene["far"] == "999 samples"
+
+
+EVERY_FAULT = {
+    "far_pauses": ((1, 2),), "talk": ((0.5, 2.5),), "noise": "ar1", "distortion": 1, "limiter": 2, "compressor": 2,
+    "rattle": 1, "movement": 1, "volume": ((2, -9), (1, 3)), "path_change": PathChange(1, "laptop", 1),
+    "right_path": "laptop", "right": np.sin(np.arange(999) ** 2), "jumps": ((1, 50), (2, -80)), "drift_ppm": 120,
+    "speaker_off": ((2, 2.5),), "returned_db": -10, "second_path": "laptop", "lost_share": 0.1, "far_codec": "mulaw",
+    "mic_codec": "mulaw", "mic_canceller_db": 10, "mic_denoiser": 1, "agc": True, "gate": True, "mic_gain_db": 30,
+    "far_cuts": ((0, 1), (0.5, 1.7)), "mic_cuts": ((1, 1.5),),
+}  # fmt: skip
+
+
+def test_a_call_on_tape_is_the_same_as_one_in_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(tape, "PIECE_FRAMES", 5003)
+    scene = Scene(seconds=3, **EVERY_FAULT)
+    TapedCall(scene, tmp_path / "tape").save(tmp_path / "tape")
+    simulate(scene).save(tmp_path / "memory")
+    taped, held = (open_session(tmp_path / name).tracks for name in ("tape", "memory"))
+    for name, track in held.items():
+        np.testing.assert_allclose(taped[name].read(), track.read(), atol=1e-4, err_msg=name)
+    assert sorted(one.name for one in tmp_path.iterdir()) == ["memory", "tape"]
+
+
+def test_a_call_on_tape_never_holds_a_whole_part(tmp_path, monkeypatch):
+    monkeypatch.setattr(tape, "PIECE_FRAMES", 1 << 14)
+    scene = Scene(path="laptop", seconds=100)
+    tracemalloc.start()
+    TapedCall(scene, tmp_path)
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak_bytes < 4 * scene.frames
 
 
 def test_the_default_call():
