@@ -12,5 +12,5 @@ class Heard(NamedTuple):
     far: Floats
     out: Floats
     rate: int
-    talk_s: float  # for which the canceller heard a local voice
+    talk_s: float  # for which the canceller heard a local voice, or a noise like one
     dropouts: int

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from .heard import Heard
 from .readings import Echo, Readings, read
 
-TALK_S = 0.25  # of local voice, which spoils the test
+# `near_talks` is made to be quick, so one clatter with a pitch raises it too. It shows only that there was a sound.
+OTHER_SOUND_S = 0.25
+SPOILT_BY_SOUNDS = "Processing", "Echo"  # other sounds make these look worse, so a good result stands
 CLIPPING_PERCENT = 1  # of the frames
 QUIET_DBFS = -60  # an echo below this says that the volume or the mic's gain is nearly off
 LATE_MS = 500
@@ -66,20 +68,28 @@ def _findings(heard: Heard) -> Iterator[Finding]:
     yield Finding("Permission", Grade.GOOD, "The mic gives sound.")
     found = read(heard)
     yield _clipping(found)
-    if heard.talk_s >= TALK_S:
-        text = "Someone talked during the test, or something sounded like a voice, so the echo was not measured."
+    findings = _echo_findings(found, heard.dropouts)
+    is_spoilt = any(one.topic in SPOILT_BY_SOUNDS and one.grade >= Grade.WARNING for one in findings)
+    if is_spoilt and heard.talk_s >= OTHER_SOUND_S:
+        text = "Other sounds, such as typing or a voice, got in the way, so the echo was not measured."
         yield Finding("Room", Grade.PROBLEM, text, "Keep the room quiet for ten seconds.")
-    elif found.echo is None:
+    else:
+        yield from findings
+
+
+def _echo_findings(found: Readings, dropouts: int) -> list[Finding]:
+    if found.echo is None:
         advice = (
             "With headphones there is nothing to cancel. Otherwise turn the loudspeaker up, "
             "and choose the real mic, not one that is already cleaned."
         )
-        yield Finding("Echo", Grade.PROBLEM, "No echo was heard, so cancelling was not tested.", advice)
-    else:
-        yield _levels(found.echo, found.noise_dbfs)
-        yield _delay(found.echo, max(heard.dropouts, found.jumps))
-        yield _processing(found.echo, found)
-        yield _removal(found.echo, found.noise_dbfs)
+        return [Finding("Echo", Grade.PROBLEM, "No echo was heard, so cancelling was not tested.", advice)]
+    return [
+        _levels(found.echo, found.noise_dbfs),
+        _delay(found.echo, max(dropouts, found.jumps)),
+        _processing(found.echo, found),
+        _removal(found.echo, found.noise_dbfs),
+    ]
 
 
 def _clipping(found: Readings) -> Finding:

@@ -67,8 +67,8 @@ def test_a_fault_is_named_and_nothing_else_is(fault, words, is_ready):
     ("fault", "words"),
     [
         ({"speaker_off": WHOLE}, "No echo was heard"),
-        ({"talk": ((4, 6),), "talk_db": -12}, "Someone talked"),
-        ({"talk": ((3, 7),), "speaker_off": WHOLE}, "Someone talked"),
+        ({"talk": ((4, 6),), "talk_db": 0}, "Other sounds"),
+        ({"talk": ((3, 7),), "speaker_off": WHOLE}, "Other sounds"),
     ],
 )
 def test_no_figure_is_given_for_an_echo_that_was_not_measured(fault, words):
@@ -76,6 +76,12 @@ def test_no_figure_is_given_for_an_echo_that_was_not_measured(fault, words):
     assert not verdict.is_ready
     assert words in verdict.findings[-1].text
     assert not any("removed" in finding.text for finding in verdict.findings)
+
+
+def test_a_sound_like_a_voice_does_not_fail_a_test_that_went_well():
+    heard = hear(talk=((4, 6),), talk_db=-20)
+    assert heard.talk_s > 1
+    assert judge(heard).is_ready
 
 
 def test_noise_that_would_hide_a_gate_is_not_called_a_plain_mic():
