@@ -3,11 +3,13 @@
 In place of a name, `FILE.py:CLASS` is a user's own filter.
 """
 
+import os
 import re
 from dataclasses import MISSING, fields
 from typing import Any
 
 from ..errors import EchoCancelError
+from ..text import printable
 from .apa import Apa, Nlms
 from .base import PAPER_PEAK, SampleFilter
 from .cascade import HammersteinSpline, TensorLms
@@ -70,6 +72,8 @@ def sample_filter(choice: str | SampleFilter, rate: int) -> SampleFilter | None:
     name, _, listed = (rest if is_file else file).partition(":")
     if not is_file and name not in NAMES:
         raise EchoCancelError(f"there is no filter {name!r}; choose from {', '.join(NAMES)}, or give FILE.py:CLASS")
+    if is_file and not os.path.isfile(os.path.expanduser(path := f"{file}.py")):  # these two take any text
+        raise EchoCancelError(f"cannot read the filter's file {printable(path)}: there is no such file")
     kind, settings = (filter_class(f"{file}.py", name), {}) if is_file else _presets(rate).get(name, (None, {}))
     items = [item for item in listed.split(",") if item not in ("", PRINTED)]
     if PRINTED in listed.split(","):

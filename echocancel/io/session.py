@@ -48,11 +48,13 @@ def open_session(folder: Path) -> Session:
     description = _read_description(folder / "session.json")
     names = SIGNALS + TRUE_PARTS * (description.get("scene") is not None)
     tracks = {name: open_track(folder / f"{name}.wav") for name in names}
-    return Session(tracks, description.get("settings", {}), description.get("scene"))
+    return Session(tracks, description.get("settings") or {}, description.get("scene"))
 
 
 def _read_description(file: Path) -> dict[str, Any]:
     try:
+        if file.exists() and not file.is_file():  # a pipe would be waited for, and a device might never end
+            raise ValueError("it is not a regular file")
         if file.stat().st_size > MAX_JSON_BYTES:
             raise ValueError("it is far too large")
         description = json.loads(file.read_bytes())
@@ -67,4 +69,7 @@ def _read_description(file: Path) -> dict[str, Any]:
         raise EchoCancelError(
             f"{file} has format version {version}, and this echocancel reads up to {FORMAT_VERSION}: upgrade it"
         )
+    for key in "settings", "scene":
+        if not isinstance(description.get(key), dict | None):
+            raise EchoCancelError(f"{file} is damaged: {key} must be an object or null")
     return dict(description)

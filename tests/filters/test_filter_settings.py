@@ -55,6 +55,22 @@ def test_a_filter_string_builds_or_is_refused(text):
     assert np.isfinite(filter.impulse_response).all()
 
 
+WORDS = [*NAMES, *sorted(set().union(*KEYS.values())), "printed", *":,=x~/\0\n\udc80", "gone.py:", "٣", "9" * 5000]
+
+
+@settings(max_examples=100)
+@given(st.lists(st.sampled_from(WORDS) | TEXTS | st.text(max_size=2), max_size=8).map("".join), st.sampled_from(NAMES))
+@example("~nobody-here/gone.py:Mine", "nlms")
+@example("\0gone.py:Mine", "nlms")
+def test_any_text_gives_a_filter_or_one_line(text, name):
+    for choice in text, f"{name}:{text}":
+        try:
+            sample_filter(choice, 16000)
+        except EchoCancelError as error:
+            (line,) = str(error).splitlines()
+            assert len(line.split()) > 3
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_setting_refuses_values_of_the_wrong_kind(kind):
     wrong = [True, np.True_, None, np.nan, np.inf, -np.inf, "many", 1j, (2,) * 5, (True, 2), ((2, 2), 2), np.ones(2)]
