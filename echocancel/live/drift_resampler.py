@@ -11,7 +11,7 @@ import numpy as np
 
 from ..compiled.jit import kernel
 from ..compiled.records import Record
-from ..dsp.ring import Ring, ready, sample
+from ..dsp.ring import Ring, capacity, ready, sample
 from ..limits import MAX_DRIFT
 from ..samples import Floats
 
@@ -87,9 +87,17 @@ def measure_backlog(ring: Ring, resampler: DriftResampler, now_s: float) -> None
     backlog_s = ready(ring) / ring.marks[0].rate
     resampler.excess_sum_s += backlog_s - wanted_backlog_s(ring, resampler, now_s)
     resampler.reads += 1
+    if ends_in_silence(ring):  # an idle loopback comes in bursts, but overtaking those loses nothing
+        backlog_s = max(backlog_s, 0)
     resampler.lowest_backlog_s = min(resampler.lowest_backlog_s, backlog_s)
     resampler.dropouts += backlog_s < 0 and not resampler.is_underrun and resampler.age_s > COUNT_DROPOUTS_FROM_S
     resampler.is_underrun = backlog_s < 0
+
+
+@kernel
+def ends_in_silence(ring: Ring) -> bool:
+    last = (ring.marks[0].written - 1) % capacity(ring)
+    return bool(ring.samples[0, last] == 0 and ring.samples[-1, last] == 0)
 
 
 @kernel

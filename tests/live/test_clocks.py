@@ -24,7 +24,7 @@ from echocancel.samples import columns
 RATE, BLOCK = 16000, 160
 
 
-def run_call(mic, far, mic_ppm=0, far_ppm=0, stall_s=(0, 0), burst_blocks=1):
+def run_call(mic, far, mic_ppm=0, far_ppm=0, stall_s=(0, 0), burst_blocks=(1, 1)):
     """Three streams on three clocks, with jitter. Returns what was sent, and the state."""
     canceller, detector = EchoCanceller(RATE, far_channels=far.ndim), LeadDetector(RATE, far.ndim)
     state = new_callback_state(RATE, RATE, RATE, far.ndim)
@@ -32,7 +32,7 @@ def run_call(mic, far, mic_ppm=0, far_ppm=0, stall_s=(0, 0), burst_blocks=1):
     random, events, sent = np.random.default_rng(0), [], []
     for stream_number, ppm in enumerate((mic_ppm, far_ppm, 0)):
         numbers = np.arange(len(mic) // BLOCK - 30)
-        burst = burst_blocks if stream_number < 2 else 1
+        burst = (*burst_blocks, 1)[stream_number]
         times_s = (numbers // burst + 1) * burst * 0.01 / (1 + 1e-6 * ppm) + 0.003 * stream_number
         times_s += random.exponential(2e-4, len(numbers))
         stalled = (stall_s[0] < times_s) & (times_s < stall_s[1])
@@ -86,8 +86,15 @@ def test_a_stall_leaves_no_latency_behind():
 @pytest.mark.parametrize("burst_blocks", [3, 8])
 def test_the_cushion_grows_for_a_device_that_delivers_in_bursts(burst_blocks):
     tone = (0.3 * np.sin(0.1 * np.arange(12 * RATE))).astype(np.float32)
-    sent = run_call(tone, 0 * tone, burst_blocks=burst_blocks)[0][5 * RATE :]
+    sent = run_call(tone, 0 * tone, burst_blocks=(burst_blocks,) * 2)[0][5 * RATE :]
     assert abs(sent[2:] - 2 * np.cos(0.1) * sent[1:-1] + sent[:-2]).max() < 1e-3
+
+
+def test_silence_that_comes_in_bursts_is_no_dropout_and_adds_no_latency():
+    """So soundcard fills in for Windows' loopback while nothing plays."""
+    tone = (0.3 * np.sin(0.1 * np.arange(4 * RATE))).astype(np.float32)
+    far = run_call(tone, 0 * tone, burst_blocks=(1, 4))[1].timing[0].far
+    assert (far.dropouts, far.extra_cushion_s) == (0, 0)
 
 
 @given(st.sampled_from([8000, 16000, 22050, 48000]), st.lists(st.integers(0, 6000), max_size=4))
