@@ -11,12 +11,13 @@ from llvmlite import binding
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile, InTreeCacheLocator
 
 NOT_KEPT = "the compiled engine cannot be kept for the next start"
+IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 X86_V3_FEATURES = "avx2", "fma", "bmi", "bmi2", "f16c", "lzcnt", "movbe"  # which processors have had since about 2015
 
 
 def family_cpu() -> str:
     """LLVM's name for what this processor has in common with the others of its family."""
-    if platform.machine().lower() not in ("x86_64", "amd64"):
+    if not IS_X86:
         return "generic"
     features = binding.get_host_cpu_features()
     return "x86-64-v3" if all(features.get(name) for name in X86_V3_FEATURES) else "x86-64"

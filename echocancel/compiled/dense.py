@@ -13,6 +13,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from ..samples import Floats
+from .cache import IS_X86
 from .jit import kernel
 from .lanes import WIDTH, address, get, larger, put, real_field, smaller
 from .records import Record, array_field
@@ -21,7 +22,8 @@ Quantised: TypeAlias = NDArray[np.int16]
 
 FIXED_POINT_ONE = 2048  # the integer that stands for an input of 1
 MAX_INPUT = 15  # either way; 16 would overflow 16 bits
-GROUP_TILES = 8  # of outputs, whose sums stay in registers
+GROUP_TILES = 8  # of outputs, whose weights lie together
+PASS_TILES = 4  # whose sums stay in registers, even with AVX2 or NEON
 
 
 class Layer(Record):
@@ -98,22 +100,31 @@ def _multiply(_: Any, weights: Any, inputs: Any, out: Any) -> Any:
         def pick(vector: Any, order: Any) -> Any:
             return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(i32, len(order)), list(order)))
 
+        def add_products(total: Any, row: Any, pair: Any) -> Any:
+            """x86 multiplies and adds neighbours in one step. NEON parts them as it loads, and sums as it goes."""
+            halves = range(0, 2 * WIDTH, 2), range(1, 2 * WIDTH, 2)
+            if IS_X86:
+                both = builder.mul(builder.sext(row, products), builder.sext(pick(pair, [0, 1] * WIDTH), products))
+                return builder.add(total, builder.add(*(pick(both, half) for half in halves)))
+            for i, half in enumerate(halves):
+                factors = (builder.sext(factor, sums) for factor in (pick(row, half), pick(pair, [i] * WIDTH)))
+                total = builder.add(total, builder.mul(*factors))
+            return total
+
         if context.enable_boundscheck:
             last_input = builder.sub(builder.shl(builder.extract_value(rows.shape, 0), i64(1)), i64(1))
             cgutils.do_boundscheck(context, builder, last_input, builder.extract_value(pairs.shape, 0))
             cgutils.do_boundscheck(context, builder, i64(GROUP_TILES - 1), builder.extract_value(result.shape, 0))
-        totals = [cgutils.alloca_once_value(builder, sums(None)) for _ in range(GROUP_TILES)]
-        with cgutils.for_range(builder, builder.extract_value(rows.shape, 0)) as loop:
-            pair = builder.load(at(pairs, ir.VectorType(i16, 2), loop.index), align=2)
-            repeated = builder.sext(pick(pair, [0, 1] * WIDTH), products)
-            for tile, total in enumerate(totals):
-                index = builder.add(builder.mul(loop.index, loop.index.type(GROUP_TILES)), loop.index.type(tile))
-                row = builder.load(at(rows, ir.VectorType(i8, 2 * WIDTH), index), align=1)
-                both = builder.mul(builder.sext(row, products), repeated)
-                summed = builder.add(pick(both, range(0, 2 * WIDTH, 2)), pick(both, range(1, 2 * WIDTH, 2)))
-                builder.store(builder.add(builder.load(total), summed), total)
         floats = ir.VectorType(ir.FloatType(), WIDTH)
-        for tile, total in enumerate(totals):
-            builder.store(builder.sitofp(builder.load(total), floats), at(result, floats, tile), align=4)
+        for first in range(0, GROUP_TILES, PASS_TILES):
+            totals = {tile: cgutils.alloca_once_value(builder, sums(None)) for tile in range(first, first + PASS_TILES)}
+            with cgutils.for_range(builder, builder.extract_value(rows.shape, 0)) as loop:
+                pair = builder.load(at(pairs, ir.VectorType(i16, 2), loop.index), align=2)
+                for tile, total in totals.items():
+                    index = builder.add(builder.mul(loop.index, loop.index.type(GROUP_TILES)), loop.index.type(tile))
+                    row = builder.load(at(rows, ir.VectorType(i8, 2 * WIDTH), index), align=1)
+                    builder.store(add_products(builder.load(total), row, pair), total)
+            for tile, total in totals.items():
+                builder.store(builder.sitofp(builder.load(total), floats), at(result, floats, tile), align=4)
 
     return types.void(weights, inputs, out), lower
