@@ -18,7 +18,7 @@ from .prepare import prepare
 from .process import process
 from .reproduce import reproduce
 from .simulate import simulate
-from .terminal import tell
+from .terminal import show_compiling, tell
 
 app = typer.Typer(
     help="Remove the loudspeaker's sound from the microphone.",
@@ -50,4 +50,5 @@ def main() -> None:
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # unwind, to remove temporary files and virtual devices
         if signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    show_compiling()
     sys.exit(run(sys.argv[1:]))

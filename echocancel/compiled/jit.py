@@ -2,7 +2,6 @@
 
 import gc
 import hashlib
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, reduce, wraps
@@ -11,11 +10,11 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
 from numba.extending import intrinsic, overload, register_jitable
 
 from .cache import ProgramCache
 from .linking import KernelCompiler, ProgramCompiler
+from .notice import reporting
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -129,29 +128,12 @@ def _compile(function: Callable[..., Any], types: tuple[Any, ...], is_cached: bo
     sources = _sources_digest(function.__module__.split(".")[1])
     signature = hashlib.sha256(f"{types} {numba.config.BOUNDSCHECK}".encode()).hexdigest()
     entry.__qualname__ = f"{function.__module__}.{function.__name__}.{sources[:12]}.{signature[:12]}"
-    dispatcher = numba.njit(**_OPTIONS, pipeline_class=ProgramCompiler)(entry)
+    dispatcher = numba.njit(**_OPTIONS, no_cfunc_wrapper=True, pipeline_class=ProgramCompiler)(entry)
     if is_cached:
         dispatcher._cache = ProgramCache(entry)
-    with event.install_listener("numba:compile", _Notice(dispatcher)), _collecting_no_garbage():
+    with reporting(dispatcher), _collecting_no_garbage():
         compiled = dispatcher.compile((numba.types.StarArgTuple.from_types(types),))
     return lambda *arguments, _owner=dispatcher: compiled(arguments)  # the code lives as long as its dispatcher
-
-
-class _Notice(event.Listener):  # type: ignore[misc]
-    def __init__(self, dispatcher: Any) -> None:
-        self.dispatcher = dispatcher
-
-    def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"] is self.dispatcher:
-            _warn_once("echocancel is compiling for this machine; later runs start at once")
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
-@cache
-def _warn_once(message: str) -> None:
-    logging.getLogger("echocancel").warning(message)
 
 
 @contextmanager
