@@ -37,6 +37,12 @@ def minutes():
         {"drift_ppm": 300, "distortion": 0.7},
         {"path_change": PathChange(20, "meeting-room"), "jumps": ((45, 120),)},
         {"far_dbfs": -100},
+        {"speaker_off": ((0, 10), (20, 25), (45, 60))},
+        {"second_path": "meeting-room", "second_delay_ms": 600, "second_drift_ppm": 100},
+        {"jumps": ((15, 1400), (50, -1400))},
+        {"lost_share": 0.1},
+        {"mic_denoiser": 1, "agc": True, "compressor": 1},
+        {"returned_db": -10},
     ]
     for seed, (trouble, room) in enumerate(islice(zip(cycle(troubles), cycle(ROOMS)), 60)):
         call = simulate(Scene(room, 60, RATE, seed, delay_ms=random.uniform(20, 400), talk=((30, 40),), **trouble))
