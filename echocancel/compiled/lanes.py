@@ -110,7 +110,9 @@ def _llvm(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
 
 
 def _add(builder: Any, a: Parts, b: Parts) -> Parts:
-    common = [builder.fadd(x, y, flags=_FLAGS) for x, y in zip(a, b, strict=False)]
+    # Regrouping lets a complex product go into a sum in four steps, not six. A real sum keeps its order, and its floor.
+    flags = _FLAGS + ("reassoc",) * (len(a) == len(b) == 2)
+    common = [builder.fadd(x, y, flags=flags) for x, y in zip(a, b, strict=False)]
     return common + a[len(b) :] + b[len(a) :]
 
 
