@@ -1,6 +1,6 @@
 """How close `measure` comes to the truth, on seeded calls with faults, whose true parts it is not given.
 
-python benchmarks/measure_accuracy.py [--sessions 200] [--seed 0]
+python benchmarks/measure_accuracy.py [--sessions 200] [--seed 0] [--jobs N]
 """
 
 from concurrent.futures import ProcessPoolExecutor
@@ -15,7 +15,7 @@ from echocancel.samples import decibels, rms
 from echocancel.simulate import Scene, simulate
 
 ROOMS = "laptop", "office", "living-room", "meeting-room"
-SECONDS = 20
+SECONDS, FRAME_S = 20, 0.02
 
 
 def stops_halfway(mic, far, rate):
@@ -54,33 +54,37 @@ def random_call(seed):
         distortion=random.choice([0, random.uniform(0, 1)]),
         **kinds[fault],
     )
-    return fault, simulate(scene)
+    return simulate(scene)
 
 
-def error_db(seed):
-    """The truth is of the times without the local voice. NaN is a missing figure, and None one that noise limits."""
-    (fault, call), name = random_call(seed), list(OUTPUTS)[seed % len(OUTPUTS)]
+def errors_db(seed):
+    """Against the truth of all the times without the local voice, and of those not within a frame after it.
+
+    NaN is a missing figure, and None one that noise limits.
+    """
+    call, name = random_call(seed), list(OUTPUTS)[seed % len(OUTPUTS)]
     out = OUTPUTS[name](call.mic, call.far, call.rate)
     alone = call.near == 0
     if rms(out[alone]) < 2 * rms(call.noise):
-        return name, fault, None
+        return name, None
     found_db = measure(call.mic, call.far, call.rate, out).erle_db
-    return (
-        name,
-        fault,
-        (np.nan if found_db is None else found_db) - 2 * decibels(rms(call.mic[alone]) / rms(out[alone])),
-    )
+    apart = alone & np.roll(alone, round(FRAME_S * call.rate))
+    truths_db = np.array([2 * decibels(rms(call.mic[times]) / rms(out[times])) for times in (alone, apart)])
+    return name, (np.nan if found_db is None else found_db) - truths_db
 
 
-def main(sessions: int = 200, seed: int = 0) -> None:
-    with ProcessPoolExecutor() as pool:
-        results = [result for result in pool.map(error_db, range(seed, seed + sessions)) if result[2] is not None]
+def row(name, errors):
+    counts = len(errors), np.sum(abs(errors) <= 1), np.sum(errors > 3)
+    return name, *map(str, counts), *(f"{np.nanmax(sign * errors, initial=0):.1f}" for sign in (1, -1))
+
+
+def main(sessions: int = 200, seed: int = 0, jobs: int | None = None) -> None:
+    with ProcessPoolExecutor(jobs) as pool:
+        results = [result for result in pool.map(errors_db, range(seed, seed + sessions)) if result[1] is not None]
     rows = [("Output", "Sessions", "Within 1 dB", "Over 3 dB too high", "Most too high, dB", "Most too low, dB")]
     for name in *OUTPUTS, "all":
-        errors = np.array([error for output, _, error in results if name in (output, "all")])
-        extremes = (f"{np.nanmax(sign * errors, initial=0):.1f}" for sign in (1, -1))
-        rows.append((name, str(len(errors)), str(np.sum(abs(errors) <= 1)), str(np.sum(errors > 3)), *extremes))
-    show(rows)
+        rows.append(row(name, np.array([errors[0] for output, errors in results if name in (output, "all")])))
+    show([*rows, row("all, without the 20 ms after a voice", np.array([errors[1] for _, errors in results]))])
 
 
 if __name__ == "__main__":

@@ -21,8 +21,9 @@ from .live_run import streamed
 from .octaves import echo_bands, erle_by_octave_db
 from .path import PathFit, tail_ms
 from .result import Details, Measurement, Run
+from .smoothing import moving_sum
 from .survey import Survey, survey
-from .talk import DOUBLE_TALK, FAR_ONLY, NEAR_ONLY, moving_sum, noise_power, who_talks
+from .talk import DOUBLE_TALK, FAR_ONLY, NEAR_ONLY, is_echo, is_local, noise_power, who_talks
 
 FIT_FRAMES = 350  # 7 s
 
@@ -68,13 +69,15 @@ def measure_tracks(
     found = survey(mono, latency or 0, offset_s, advance)
     values, stats, frame_s = found.values, found.reference.stats, found.frame_s
 
-    noise = noise_power(values)
-    who = who_talks(values, noise, stats.echo_found)
+    noise = noise_power(np.minimum(values["mic"], values["rest"]), values["has_gap"])
+    who = who_talks(found.evidence, values)
     far_only = who == FAR_ONLY
     silence_s, far_only_s, near_only_s, double_talk_s = (np.bincount(who, minlength=4) * frame_s).tolist()
-    erle_db = ratio_db(values["mic"], values["out"], far_only)
+    erle_db = figures.erle_db(values["mic"], values["out"], who)
+    clear_voice = np.isin(who, (NEAR_ONLY, DOUBLE_TALK)) & is_local(found.evidence)
+    echo_found = stats.echo_found or erle_db is not None  # the time map may have one that the filter misses
     convergence = None if run == "whole recording" else figures.convergence_frames(values, far_only)
-    bands = echo_bands(found.octaves, far_only, values["matches_far"])
+    bands = echo_bands(found.octaves, far_only, is_echo(found.evidence))
     is_left = figures.echo_left(values, who, bands)
 
     path = times_ms = tail = erl_db = misalignment_db = None
@@ -116,18 +119,18 @@ def measure_tracks(
         seconds=len(who) * frame_s,
         run=run,
         erle_db=erle_db,
-        settled_erle_db=figures.settled_erle_db(values, far_only),
-        octave_erle_db=erle_by_octave_db(found.octaves, far_only),
-        echo_left_s=float(is_left.sum() * frame_s) if stats.echo_found else None,
+        settled_erle_db=figures.settled_erle_db(values, who),
+        octave_erle_db=erle_by_octave_db(found.octaves, who),
+        echo_left_s=float(is_left.sum() * frame_s) if echo_found else None,
         echo_left_times_s=figures.spans_s(is_left, frame_s),
         noise_limited=erle_db is not None and bool(noise / 4 < values["out"][far_only].mean() < 4 * noise),
-        voice_lost_db=figures.voice_lost_db(values, np.isin(who, (NEAR_ONLY, DOUBLE_TALK)), noise),
+        voice_lost_db=figures.voice_lost_db(values, clear_voice, noise),
         far_only_s=far_only_s,
         double_talk_s=double_talk_s,
         near_only_s=near_only_s,
         silence_s=silence_s,
         convergence_s=None if convergence is None else convergence * frame_s,
-        echo_found=stats.echo_found,
+        echo_found=echo_found,
         erl_db=erl_db,
         delay_ms=stats.delay_ms,
         jumps=jumps,

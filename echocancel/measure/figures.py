@@ -9,7 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..samples import Audio, decibels
 from .reference import Reference
 from .result import Jump
-from .talk import DOUBLE_TALK, FAR_ONLY, SURE, closed, moving_sum
+from .smoothing import closed, moving_sum
+from .talk import DOUBLE_TALK, FAR_ONLY, SILENCE
 
 BANDS = 160  # of the survey's spectra: up to 8 kHz
 MOST_DB = 100  # digital silence has no level
@@ -18,6 +19,7 @@ JUMP_MS = 2
 SETTLED_SHARE = 1 / 3  # of the far end's time alone, at its end
 # Echo is left where the output holds this share of it, over the noise; under a voice, only a larger one shows.
 LEFT_SHARE, LEFT_SHARE_UNDER_VOICE, OVER_NOISE = 0.1, 0.5, 4
+ADDED = 2  # times the mic's power: an output with more holds a sound of its own
 BLIP_FRAMES = 2  # echo that is left for twice so many frames or fewer does not count
 LEFT_FRAMES, JOINED_FRAMES = 7, 25  # to either side: that are summed; and between two times that count as one
 
@@ -39,9 +41,15 @@ def ratio_db(above: Audio, below: Audio, chosen: Audio) -> float | None:
     return float(decibels(top / max(bottom, top * 10 ** (-MOST_DB / 10))))
 
 
+def erle_db(mic: Audio, out: Audio, who: Audio) -> float | None:
+    """What the output adds to a silent mic counts too, as when a filter subtracts an echo that has stopped."""
+    added = np.maximum(out - ADDED * mic, 0) * (who == SILENCE)
+    return ratio_db(mic, out + added.sum() / max(np.count_nonzero(who == FAR_ONLY), 1), who == FAR_ONLY)
+
+
 def voice_lost_db(values: Mapping[str, Audio], talking: Audio, noise: float) -> float | None:
     """The mean over frames of clear voice, so that losing the quiet syllables counts too."""
-    clear = talking & (values["evidence"] > SURE) & (values["voice"] > 10 * BANDS * noise)
+    clear = talking & (values["voice"] > 10 * BANDS * noise)
     kept = values["voice_kept"][clear] / values["voice"][clear]
     return abs(float(np.mean(decibels(np.maximum(kept, 1e-6))))) if len(kept) >= 10 else None
 
@@ -55,15 +63,15 @@ def erle_over_time_db(values: Mapping[str, Audio], far_only: Audio) -> Audio:
 def convergence_frames(values: Mapping[str, Audio], far_only: Audio) -> int | None:
     """Frames of echo before the ERLE of the half second to come is within 3 dB of its median."""
     mic, out = (moving_sum(values[name][far_only].astype(float), 0, 24) for name in ("mic", "out"))
-    erle_db = np.minimum(decibels(mic / (out + 1e-30)), MOST_DB)
-    if len(erle_db) < 4 * FEWEST_FRAMES or np.median(erle_db) < 3:
+    coming_db = np.minimum(decibels(mic / (out + 1e-30)), MOST_DB)
+    if len(coming_db) < 4 * FEWEST_FRAMES or np.median(coming_db) < 3:
         return None
-    return int(np.argmax(erle_db > np.median(erle_db) - 3))
+    return int(np.argmax(coming_db > np.median(coming_db) - 3))
 
 
-def settled_erle_db(values: Mapping[str, Audio], far_only: Audio) -> float | None:
-    is_late = np.cumsum(far_only) > (1 - SETTLED_SHARE) * far_only.sum()
-    return ratio_db(values["mic"], values["out"], far_only & is_late)
+def settled_erle_db(values: Mapping[str, Audio], who: Audio) -> float | None:
+    is_late = np.cumsum(who == FAR_ONLY) > (1 - SETTLED_SHARE) * np.count_nonzero(who == FAR_ONLY)
+    return erle_db(values["mic"][is_late], values["out"][is_late], who[is_late])
 
 
 def echo_left(values: Mapping[str, Audio], who: Audio, bands: EchoBands) -> Audio:

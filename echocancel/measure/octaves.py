@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..samples import Audio
-from .figures import EchoBands, ratio_db
+from .figures import EchoBands, erle_db
 
 CENTRES_HZ = 63, 125, 250, 500, 1000, 2000, 4000, 8000  # the outer two take all that lies beyond them
 ECHO_SHARE = 0.5  # of the mic's power, in a band that holds echo
@@ -20,17 +20,18 @@ def octave_powers(spectra: Audio, band_hz: float) -> Audio:
     return powers
 
 
-def erle_by_octave_db(powers: Mapping[str, Audio], far_only: Audio) -> dict[int, float]:
-    ratios_db = (ratio_db(mic, out, far_only) for mic, out in zip(powers["mic"].T, powers["out"].T, strict=True))
+def erle_by_octave_db(powers: Mapping[str, Audio], who: Audio) -> dict[int, float]:
+    ratios_db = (erle_db(mic, out, who) for mic, out in zip(powers["mic"].T, powers["out"].T, strict=True))
     return {hertz: db for hertz, db in zip(CENTRES_HZ, ratios_db, strict=True) if db is not None}
 
 
-def echo_bands(powers: Mapping[str, Audio], far_only: Audio, matches_far: Audio) -> EchoBands:
+def echo_bands(powers: Mapping[str, Audio], far_only: Audio, is_echo: Audio) -> EchoBands:
     """A band holds echo in the frames in which a filter explains most of it, which leaves out knocks as well."""
     mic, out, rest = (powers[name] for name in ("mic", "out", "rest"))
     holds_echo = rest < (1 - ECHO_SHARE) * mic
     is_explained = bool(holds_echo[far_only].any(axis=1).sum() > EXPLAINED_SHARE * far_only.sum())
-    holds_echo |= matches_far[:, None] | (not is_explained)  # what no filter explains may be anywhere
+    is_lost = is_echo & ~holds_echo.any(axis=1)
+    holds_echo |= is_lost[:, None] | (not is_explained)  # what no filter explains may be anywhere
     noise = np.percentile(np.minimum(mic, rest), NOISE_PERCENTILE, axis=0)
     heard, left, floor = (np.sum(power * holds_echo, axis=1) for power in (mic, out, noise))
     return EchoBands(heard, left, floor, is_explained)

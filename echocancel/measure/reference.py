@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from statistics import median
 
-import numpy as np
-
 from ..canceller import Stats
 from ..dsp.stft import OVERLAP, hop_length
 from ..dsp.track import Track
 from ..offline.cleaning import Cleaning
+from ..offline.routes import Verdict
 from ..samples import Floats
 
 
@@ -16,15 +15,14 @@ class Reference:
     """Read `blocks` first."""
 
     def __init__(self, mic: Track, far: Track, offset_s: float | None) -> None:
-        self._cleaning, self._hop = Cleaning(mic, far, offset_s, suppress=False), hop_length(mic.rate)
+        self._cleaning = Cleaning(mic, far, offset_s, suppress=False)
         self.stretches = self._cleaning.stretches
-        self.frame_length = OVERLAP * self._hop
+        self.echoes = [one for route in self._cleaning.routes if route.verdict is Verdict.ECHO for one in route.ridges]
+        self.frame_length = OVERLAP * hop_length(mic.rate)
         self.found: dict[int, Stats] = {}  # by the frame at the end of each block that has an echo
-        self.talk_evidence = np.zeros(mic.frames // self._hop + 3 * OVERLAP, np.float32)  # by hop
 
     def blocks(self) -> Iterator[Floats]:
-        for position, _, out, stats, evidence in self._cleaning.steps():
-            self.talk_evidence[position // self._hop + OVERLAP // 2 :][: len(evidence)] = evidence
+        for position, _, out, stats, *_ in self._cleaning.steps():
             if stats.delay_ms is not None:
                 self.found[(position + len(out)) // self.frame_length] = stats
             yield out

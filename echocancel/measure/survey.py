@@ -1,7 +1,7 @@
 """One pass over a recording, which boils each 20 ms frame down to a few numbers.
 
-A linear canceller that looks ahead splits the mic into echo and the rest. Who talks is decided from
-that split and the time map, never from the output that is being judged.
+A linear canceller that looks ahead splits the mic into echo and the rest, which give the delay, the noise and the
+voice's level. The evidence of who talks owes nothing to it, or to the output that is being judged.
 """
 
 from collections import defaultdict
@@ -11,14 +11,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..dsp.stft import OVERLAP
 from ..dsp.track import Cursor, Track
 from ..samples import Audio, Floats
-from .echo_match import MOMENT_FRAMES, AlignedFar
+from .evidence import Evidence, Witness
 from .figures import BANDS
 from .octaves import octave_powers
 from .reference import Reference
-from .talk import LIKELY
 
 GROUP = 4  # bands that are judged together for the voice
 CHUNK_FRAMES = 496
@@ -33,6 +31,7 @@ class Survey:
     octaves: dict[str, Audio]  # the power of mic, out and rest, as [frame, octave]
     spectrograms: dict[str, Audio]
     reference: Reference
+    evidence: Evidence
 
 
 def survey(
@@ -41,7 +40,7 @@ def survey(
     """All tracks are mono and at one rate. `out` is `latency` samples late."""
     mic = tracks["mic"]
     reference = Reference(mic, tracks["far"], offset_s)
-    aligned = AlignedFar(tracks["far"], reference.stretches)
+    witness, signs = Witness(mic, tracks["far"], reference.stretches, reference.echoes), list[Floats]()
     frame = reference.frame_length
     cursors = {name: Cursor(track) for name, track in {**tracks, "rest": replace(mic, blocks=reference.blocks)}.items()}
     frames = max(min(mic.frames, tracks["out"].frames - latency) // frame, 1)
@@ -68,11 +67,6 @@ def survey(
                 for name in ("mic", "out", "rest", "echo_estimate")
             }
             powers = {name: np.einsum("ij,ij->i", x, x) / frame for name, x in signals.items()}
-            powers["echo_due"] = aligned.echo_due(first, count, frame)
-            powers["evidence"] = (
-                reference.talk_evidence[first * OVERLAP :][: count * OVERLAP].reshape(count, -1).mean(1)
-            )
-            powers["matches_far"] = _matches(aligned, signals["rest"], first, powers["evidence"] > LIKELY)
             for name in "mic", "out", "rest":
                 octaves[name].append(octave_powers(spectra[name], mic.rate / frame))
             for name, numbers in (powers | _mic_faults(signals["mic"]) | _voice(spectra)).items():
@@ -80,21 +74,13 @@ def survey(
             starts = np.flatnonzero((first + np.arange(count)) % pool == 0)
             for name in ("mic", "out") * bool(len(starts)):
                 columns[name].append(np.add.reduceat(spectra[name], starts) / np.diff(starts, append=count)[:, None])
+            signs.append(witness.at((first + 0.5 + np.arange(count)) * frame / mic.rate))
             advance(count / frames)
 
     joined, by_octave, spectrograms = (
         {name: np.concatenate(parts) for name, parts in kind.items()} for kind in (values, octaves, columns)
     )
-    return Survey(frame, frame / mic.rate, joined, by_octave, spectrograms, reference)
-
-
-def _matches(far: AlignedFar, rest: Floats, first: int, sounds_like_talk: Audio) -> Audio:
-    """By frame: whether what sounds like talk is echo after all."""
-    matches = np.zeros(len(rest), bool)
-    for start in range(0, len(rest) - MOMENT_FRAMES // 2, MOMENT_FRAMES):
-        if sounds_like_talk[moment := slice(start, start + MOMENT_FRAMES)].any():
-            matches[moment] = far.matches(rest[moment].ravel(), (first + start) * rest.shape[1])
-    return matches
+    return Survey(frame, frame / mic.rate, joined, by_octave, spectrograms, reference, Evidence(*np.hstack(signs)))
 
 
 def _mic_faults(mic: Floats) -> dict[str, Audio]:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from echocancel.measure import measure, measure_session
 
 CALL = make_call(seconds=12, talk=((5, 9),), far_pauses=((7.5, 10),), noise_db=-60, delay_ms=123, drift_ppm=80)
+CHATTER = make_call(seconds=12, talk=((0, 12),)).near
 
 
 def with_echo_down(call, db):
@@ -62,7 +63,7 @@ def test_noise_limits_a_perfect_canceller():
         (CALL.mic, 0 * CALL.far, "far end is silent"),
         (0 * CALL.mic, CALL.far, "mic is silent"),
         (CALL.mic[:2000], CALL.far[:9], "no ERLE"),
-        (CALL.echo + make_call(seconds=12, talk=((0, 12),)).near, CALL.far, "never plays alone"),
+        (CALL.echo + CHATTER + np.roll(CHATTER, 3 * 16000), CALL.far, "never plays alone"),
     ],
     ids=range(5),
 )
