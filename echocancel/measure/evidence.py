@@ -2,17 +2,18 @@
 
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from ..dsp.track import Cursor, Track, ahead
+from ..dsp.track import Cursor, Track
 from ..offline.ridges import Ridge
 from ..offline.spectra import RATE, SILENT
 from ..offline.timemap import Stretch
 from ..samples import Audio, Floats
-from .arrivals import HOP_S, cut
+from .arrivals import HOP_S, Block, cut
 from .echo_fit import BINS, FRAME, Split, split
 from .misfit import expected_rest
 from .smoothing import moving_sum, smoothed
@@ -39,29 +40,30 @@ class Evidence(NamedTuple):
 
 
 class Witness:
-    """It works a little ahead of what it is asked for, on a thread of its own."""
+    """Ask it in order."""
 
     def __init__(self, mic: Track, far: Track, stretches: list[Stretch], echoes: list[Ridge]) -> None:
         hops = int(mic.frames / mic.rate / HOP_S) + 2
-        self._mic, self._far, self._blocks = mic, far, list(cut(stretches, echoes, hops))
-        self._cursor = Cursor(Track(lambda: ahead(self._pieces(), 1), round(1 / HOP_S), hops, len(Evidence._fields)))
+        pieces = partial(_pieces, mic, far, list(cut(stretches, echoes, hops)))
+        self._cursor = Cursor(Track(pieces, round(1 / HOP_S), hops, len(Evidence._fields)))
 
     def at(self, times_s: Audio) -> Floats:
-        """[sign, frame], for the frames that are centred on these times. Ask in order."""
+        """[sign, frame], for the frames that are centred on these times."""
         places = times_s / HOP_S
         hops = np.arange(int(places[0]), int(places[-1]) + 2)
         signs = self._cursor.read(hops[0], len(hops)).T
         return np.array([np.interp(places, hops, sign) for sign in signs], np.float32)
 
-    def _pieces(self) -> Iterator[Floats]:
-        """[hop, sign]. The last piece is filled up from the one before, so that its model has as much to go on."""
-        splits, kept = split(self._mic, self._far, self._blocks), deque[Split](maxlen=PIECE_BLOCKS)
-        for first in range(0, len(self._blocks), PIECE_BLOCKS):
-            kept.extend(islice(splits, PIECE_BLOCKS))
-            gains = np.concatenate([block.gains for block in self._blocks[first : first + PIECE_BLOCKS]])
-            signs = _signs(Split(*map(np.concatenate, zip(*kept, strict=True))))
-            new = Evidence(*(sign[-len(gains) :] for sign in signs))
-            yield np.array(new._replace(due=gains * new.due), np.float32).T
+
+def _pieces(mic: Track, far: Track, blocks: list[Block]) -> Iterator[Floats]:
+    """[hop, sign]. The last piece is filled up from the one before, so that its model has as much to go on."""
+    splits, kept = split(mic, far, blocks), deque[Split](maxlen=PIECE_BLOCKS)
+    for first in range(0, len(blocks), PIECE_BLOCKS):
+        kept.extend(islice(splits, PIECE_BLOCKS))
+        gains = np.concatenate([block.gains for block in blocks[first : first + PIECE_BLOCKS]])
+        signs = _signs(Split(*map(np.concatenate, zip(*kept, strict=True))))
+        new = Evidence(*(sign[-len(gains) :] for sign in signs))
+        yield np.array(new._replace(due=gains * new.due), np.float32).T
 
 
 def _signs(piece: Split) -> Evidence:
