@@ -19,6 +19,7 @@ from .smoothing import smoothed
 FRAME = 3 * HOP  # 48 ms, which resolves a low voice's harmonics; with less overlap, aliasing would limit the fit
 BINS = slice(4, 180)  # 80 to 3750 Hz
 EARLY_TAPS, TAPS = 2, 16  # hops before the echo's peak, and in all
+SAMPLED_TAPS = slice(1, None, 4)  # enough to tell how loud the far end is
 PASSES = 2
 TRUSTED = 0.01  # of a bin's mean power: a smaller misfit earns no more weight
 LOADING = 1e-3  # of the mean diagonal of the normal equations
@@ -84,17 +85,21 @@ def _taps(far: Cursor, arrival: Arrival, hops: range) -> Audio:
 
 
 def _fit(taps: Audio, heard: Audio) -> Audio:
-    """A cell's weight is the inverse of what the last pass left there, so that a voice hardly counts."""
-    rest, floor = heard, TRUSTED * powers(heard).mean(axis=1, keepdims=True) + SILENT
-    conjugates = taps.conj()
+    """A cell's weight is the inverse of what the last pass left there, so that a voice hardly counts.
+
+    The first pass also fears a loud far end, or a few cells in which the mic is muted would rule the fit.
+    """
+    played, level = powers(taps[..., SAMPLED_TAPS]).mean(axis=2), powers(heard).mean(axis=1, keepdims=True)
+    misfit = powers(heard) + level * (played / (played.mean(axis=1, keepdims=True) + SILENT))
+    conjugates, floor = taps.conj(), TRUSTED * level + SILENT
     for _ in range(PASSES):
-        weights = floor / (smoothed(powers(rest), 1, 1) + floor)
+        weights = floor / (smoothed(misfit, 1, 1) + floor)
         weighted = (conjugates * weights.astype(taps.dtype)[..., None]).mT
         gram = weighted @ taps
         diagonal = np.einsum("bii->bi", gram)
         diagonal += LOADING * diagonal.real.mean(axis=1, keepdims=True) + SILENT
         path: Audio = np.linalg.solve(gram, weighted @ heard[..., None])
-        rest = heard - (taps @ path)[..., 0]
+        misfit = powers(heard - (taps @ path)[..., 0])
     return path
 
 

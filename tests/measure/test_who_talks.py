@@ -5,7 +5,10 @@ import pytest
 from helpers import make_call, ratio_db
 
 from echocancel import EchoCanceller
+from echocancel.dsp.track import Track
 from echocancel.measure import measure
+from echocancel.measure.arrivals import Arrival, Block
+from echocancel.measure.echo_fit import split
 from echocancel.measure.talk import NEAR_ONLY
 
 RATE = 16000
@@ -54,6 +57,13 @@ def test_what_the_output_adds_to_a_silent_mic_counts():
 def test_echo_that_no_fixed_filter_explains_is_not_a_voice(fault):
     call = make_call(**fault)
     assert not len(talk_times_s(measure(call.mic, call.far, RATE, call.mic)))
+
+
+def test_a_short_mute_does_not_spoil_the_fit():
+    call = make_call(seconds=4, path="laptop", noise_db=-60, speaker_off=((1, 1.3),))
+    block = Block(range(250), [Arrival(0, call.scene.delay_ms / 1000, 0)], np.ones(250))
+    (found,) = split(Track.of(call.mic, RATE), Track.of(call.far, RATE), [block])
+    assert found.rest[100:240].sum() < 0.01 * found.echo[100:240].sum()
 
 
 def test_knocks_are_not_a_voice():
