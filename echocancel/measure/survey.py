@@ -54,11 +54,11 @@ def survey(
     def read(name: str, first: int, count: int) -> Floats:
         return cursors[name].read(first * frame + latency * (name == "out"), count * frame).reshape(count, frame)
 
-    with ThreadPoolExecutor(2) as helpers:  # the reference and the witness run beside the rest
+    with ThreadPoolExecutor(1) as helper:  # the reference runs beside the rest, which may be a canceller too
         for first in range(0, frames, CHUNK_FRAMES):
             count = min(CHUNK_FRAMES, frames - first)
-            seen = helpers.submit(witness.at, (first + 0.5 + np.arange(count)) * frame / mic.rate)
-            rest = helpers.submit(read, "rest", first, count)
+            rest = helper.submit(read, "rest", first, count)
+            signs.append(witness.at((first + 0.5 + np.arange(count)) * frame / mic.rate))
             signals = {name: read(name, first, count) for name in tracks} | {"rest": rest.result()}
             signals["echo_estimate"] = signals["mic"] - signals["rest"]
             if "echo" in signals:
@@ -75,7 +75,6 @@ def survey(
             starts = np.flatnonzero((first + np.arange(count)) % pool == 0)
             for name in ("mic", "out") * bool(len(starts)):
                 columns[name].append(np.add.reduceat(spectra[name], starts) / np.diff(starts, append=count)[:, None])
-            signs.append(seen.result())
             advance(count / frames)
 
     joined, by_octave, spectrograms = (
