@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TypeVar
@@ -72,9 +73,19 @@ class Track:
         return np.concatenate([np.zeros((0, self.channels), np.float32), *self.blocks()])
 
 
+@contextmanager
+def threads(count: int) -> Iterator[ThreadPoolExecutor]:
+    """For a generator, which may be closed by the garbage collector. To wait for a thread there could hang for ever."""
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
 def ahead(items: Iterator[Item], batch: int = 8) -> Iterator[Item]:
     """The same items, made on another thread while the last ones are used."""
-    with ThreadPoolExecutor(1) as thread:
+    with threads(1) as thread:
         coming: Future[list[Item]] = thread.submit(list, islice(items, batch))
         while ready := coming.result():
             coming = thread.submit(list, islice(items, batch))

@@ -5,14 +5,14 @@ The seams depend only on the recording, so the samples are the same on any numbe
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from itertools import pairwise
 
 import numpy as np
 
 from ..canceller import EchoCanceller
 from ..cores import core_count
-from ..dsp.track import Cursor, Excerpts, Track, ahead
+from ..dsp.track import Cursor, Excerpts, Track, ahead, threads
 from ..samples import Floats
 from .feeder import FIRST_REHEARSAL_S, PRE_ROLL_S, Feeder, Schedule, Step, Tracks, spans
 from .room_noise import room_noise
@@ -54,9 +54,9 @@ def steps_in_parts(
         return list(feeder(tracks, tracks, room_noise(own, mic_levels[first:])).steps(stretches, start, end))
 
     lookback, before, after = (round(seconds * mic.rate) for seconds in (BEFORE_S + AFTER_S + 2, BEFORE_S, AFTER_S))
-    mic_cursor, far_cursor, threads = Cursor(mic, lookback), Cursor(far, lookback), min(core_count(), MAX_THREADS)
+    mic_cursor, far_cursor, cores = Cursor(mic, lookback), Cursor(far, lookback), min(core_count(), MAX_THREADS)
     coming = deque[Future[list[Step]]]()
-    with ThreadPoolExecutor(threads) as pool:
+    with threads(cores) as pool:
         for start, end in pairwise([0, *seams, mic.frames]):
             played = [_far_span(*span, mic.rate) for span in spans(stretches, start, end, mic.rate)]
             tracks = Tracks(
@@ -65,7 +65,7 @@ def steps_in_parts(
             )
             coming.append(pool.submit(clean, tracks, start, end))
             del tracks
-            if len(coming) > threads:
+            if len(coming) > cores:
                 yield from coming.popleft().result()
         while coming:
             yield from coming.popleft().result()

@@ -1,4 +1,6 @@
-"""Mixing a track's channels down to one."""
+"""Mixing a track's channels down to one, and working ahead."""
+
+import threading
 
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from echocancel.dsp.track import BLOCK_FRAMES, OUT_OF_PHASE, Track
+from echocancel.dsp.track import BLOCK_FRAMES, OUT_OF_PHASE, Track, ahead
 
 SOUND, OTHER = 0.1 * gaussian(2, 2 * BLOCK_FRAMES + 1000).real
 
@@ -48,3 +50,20 @@ def test_every_reading_gives_the_same_mix():
     track = Track.of(np.c_[SOUND, second], 8000).mono()
     assert_array_equal(track.read(), track.read())
     assert (track.rate, track.frames, track.channels) == (8000, len(SOUND), 1)
+
+
+def test_closing_unfinished_work_does_not_wait_for_its_thread():
+    has_begun, may_end = threading.Event(), threading.Event()
+    ended = []
+
+    def items():
+        yield 1
+        has_begun.set()
+        ended.append(may_end.wait(5))
+
+    coming = ahead(items(), 1)
+    next(coming)
+    has_begun.wait()
+    coming.close()
+    assert not ended
+    may_end.set()
