@@ -163,3 +163,10 @@ def test_without_the_suppressor_the_network_runs_only_once_it_is_asked_who_talks
     np.testing.assert_array_equal(asked.process(call.mic, call.far), unasked.process(call.mic, call.far))
     assert [c.state.suppressor.common[0].network.outputs.any() for c in (asked, unasked)] == [True, False]
     assert unasked.stats.erle_db == pytest.approx(asked.stats.erle_db, abs=3)
+
+
+def test_the_fade_in_after_a_mute_is_not_taken_for_a_quiet_room():
+    call = make_call(far="ar1", noise_db=-25)
+    gain = np.interp(np.arange(len(call.mic)), [29999, 30000, 34000, 34800, 35000], [1, 0, 0, 1e-3, 1]).astype("f4")
+    outs = (stream(mic, call.far, 16000) for mic in (gain * call.mic, call.mic))
+    assert ratio_db(*outs, 16000, 3) == pytest.approx(0, abs=3)

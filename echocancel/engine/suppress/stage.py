@@ -45,9 +45,10 @@ from .talk import MIN_EVIDENCE, score_tile, update_presence
 
 COMFORT_FADE_IN_S = 1.5  # until there has been a pause, what is taken for the noise may be a voice or an echo
 COMFORT_FADE_IN_HOPS = round(COMFORT_FADE_IN_S * HOPS_PER_S)
-FAR_TOO_LOW = 1000  # a pause's power over the noise estimate; with less, it may be the echo of the far end's noise
+FAR_TOO_LOW = 50  # a pause's power over the noise estimate; with less, it may be the echo of the far end's noise
 PAUSE_ACTIVITY = 0.1  # with more, a steady sound may be a held note
 CONFIRMING_EVIDENCE, CONFIRMING_ACTIVITY = 0.01, 0.05  # of the talk detector and the network, where both hear a voice
+FADE_IN_HOPS = round(0.05 * HOPS_PER_S)  # of a mic, after a mute
 ROUNDING_SHARE = 1e-12  # of a float32's power
 
 
@@ -82,10 +83,9 @@ def suppress(
     set_errors_and_gains(
         common, state.tiles, state.error_power, bands, monitor.safe_share * delay.has_echo, removes_echo
     )
+    tracks_noise = hears_room(common, frames)
     if mic_is_on:
         voice_activity = removes_echo * common.gains.voice_activity
-        # A frame that is partly muted is too quiet to be taken for the room's noise.
-        tracks_noise = varies(frames.samples[MIC], frames.window) and ends_in_sound(frames)
         update_noise_and_talk(common, state.tiles, state.error_power, voice_activity, tracks_noise)
     if common.network_ran:
         mend_noise(common, state.tiles, bands)
@@ -177,6 +177,16 @@ def mend_noise(common: SuppressorCommon, tiles: Records[SuppressorTile], bands: 
     if is_pause(common.pause, total(mic_power)) and is_too_low and common.gains.voice_activity < PAUSE_ACTIVITY:
         for tile in tiles:
             guess_noise(tile.noise, get(tile.noise.smoothed_power))
+
+
+@kernel
+def hears_room(common: SuppressorCommon, frames: Frames) -> bool:
+    """A frame that is partly muted is too quiet to be taken for the room's noise. So is the fade-in after a mute."""
+    if varies(frames.samples[MIC], frames.window) and ends_in_sound(frames):
+        common.fading_hops = max(common.fading_hops - 1, 0)
+    else:
+        common.fading_hops = FADE_IN_HOPS if common.noise_hops >= FIRST_GUESS_HOPS else 1
+    return common.fading_hops == 0
 
 
 @kernel

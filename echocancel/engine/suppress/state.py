@@ -50,6 +50,7 @@ class SuppressorCommon(Record):
     step_hop: int  # the network runs when this is zero
     network_ran: bool  # on the latest hop
     spares_voice: bool
+    fading_hops: int  # that are left, after a mute
     noise_hops: int  # that the noise estimate has been updated on
 
 
