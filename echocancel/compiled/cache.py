@@ -9,6 +9,7 @@ from typing import Any
 
 from llvmlite import binding
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile, InTreeCacheLocator
+from numba.core.runtime import rtsys
 
 NOT_KEPT = "the compiled engine cannot be kept for the next start"
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
@@ -40,7 +41,7 @@ class ProgramCache(FunctionCache):  # type: ignore[misc]
     _impl_class, _is_damaged = _Places, False
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        rtsys.initialize(context)  # all that saved code needs of `context.refresh`, which takes a third of a second
         own = context.codegen()
         family = SimpleNamespace(magic_tuple=lambda: (own.magic_tuple()[0], family_cpu(), ""))
         beside = _BesidePackage(self._py_func, self._py_func.__code__.co_filename)
