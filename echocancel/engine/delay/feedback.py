@@ -37,7 +37,7 @@ BEFORE_LAGS, PEAK_LAGS = (
     (-14, -5),
     (-5, 20),
 )  # from the peak: the second holds a frame's width and a room's first echoes
-HELD_LAGS, HELD_SCORE = (4, 12), 0.85  # a sung note is so like itself after 20 to 60 ms, and speech seldom is
+HELD_LAGS, HELD_SCORE = (4, 12), 1.1  # a sung note is so like itself after 20 to 60 ms, and speech seldom is
 MIN_BANDS = 25  # of 64, that share the peak
 MIN_LAG_S = 0.1  # a voice is like its own past, and its own reverberation, for about this long
 WAIT_S = 0.1  # on top of one lap, for a second one to show
