@@ -2,7 +2,6 @@
 
 from array import array
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +16,9 @@ SHORT_BLOCKS = 4  # a track of so few is not worth a thread
 BYTE_STEPS = 60  # for a value of 1, in what is kept as bytes
 
 
-class _Block(NamedTuple):
-    samples: Audio  # float16
-    white: Audio  # int8
-    contours: Audio  # int8, [hop, band]
-    levels: Floats
+_BLOCK = np.dtype(
+    [("samples", np.float16, BLOCK), ("white", np.int8, BLOCK), ("contours", np.int8, (BLOCK // HOP, CONTOUR_BANDS))]
+)
 
 
 class Sketch:
@@ -30,10 +27,11 @@ class Sketch:
     def __init__(self, track: Track, kept_s: float) -> None:
         track = track.mono().at_rate(RATE)
         self.block_count = track.frames // BLOCK + 1
-        self.length, self._kept_blocks = self.block_count * BLOCK, round(kept_s * RATE / BLOCK)
+        self.length = self.block_count * BLOCK
         coming = map(partial(_sketch, Cursor(track)), range(0, self.length, BLOCK))
         self._coming = ahead(coming, 2) if self.block_count > SHORT_BLOCKS else coming
-        self._blocks: dict[int, _Block] = {}
+        # A ring in one piece, which goes back to the system whole. Many small pieces would stay with the process.
+        self._kept = np.empty(min(round(kept_s * RATE / BLOCK), self.block_count), _BLOCK)
         self._decoded, self._levels = 0, array("f")
 
     def samples(self, start: int, length: int) -> Floats:
@@ -48,38 +46,38 @@ class Sketch:
 
     def levels(self) -> Floats:
         """The power in the speech band, over the whole track."""
-        self._block(self.block_count - 1)
+        self._decode(self.block_count - 1)
         return np.array(self._levels, np.float32)
 
     def levels_between(self, start: int, end: int) -> Floats:
-        self._block(min(end // BLOCK, self.block_count - 1))
+        self._decode(min(end // BLOCK, self.block_count - 1))
         first, last = (max(at, 0) // (LEVEL_HOPS * HOP) for at in (start, end))
         return np.array(self._levels[first:last], np.float32)
 
     def _read(self, part: str, start: int, length: int, per_block: int, *width: int) -> Floats:
         out = np.zeros((length, *width), np.float32)
         for index in range(max(start // per_block, 0), min(-(-(start + length) // per_block), self.block_count)):
-            if block := self._block(index):
+            self._decode(index)
+            if index >= self._decoded - len(self._kept):
                 at = index * per_block - start
-                out[max(at, 0) : at + per_block] = getattr(block, part)[max(-at, 0) : length - at]
+                out[max(at, 0) : at + per_block] = self._kept[part][index % len(self._kept)][max(-at, 0) : length - at]
         return out
 
-    def _block(self, index: int) -> _Block | None:
-        while self._decoded <= index:
-            self._blocks[self._decoded] = block = next(self._coming)
-            self._blocks.pop(self._decoded - self._kept_blocks, None)
-            self._levels.extend(block.levels.tolist())
+    def _decode(self, last_index: int) -> None:
+        while self._decoded <= last_index:
+            self._kept[self._decoded % len(self._kept)], levels = next(self._coming)
+            self._levels.extend(levels.tolist())
             self._decoded += 1
-        return self._blocks.get(index)
 
 
-def _sketch(cursor: Cursor, start: int) -> _Block:
+def _sketch(cursor: Cursor, start: int) -> tuple[tuple[Audio, Audio, Audio], Floats]:
+    """A block's fields, and its levels."""
     samples = cursor.read(start - 2 * HOP, BLOCK + 3 * HOP)[:, 0].clip(-LOUDEST, LOUDEST)
     frames = spectra(samples)[1:-1]  # one before the block, and one at its end
     power = powers(frames)
     white = waveform((frames * whitening(power))[1:])
     levels = power[1:-1, SPEECH_BINS].reshape(BLOCK // HOP // LEVEL_HOPS, -1).mean(axis=1)
-    return _Block(samples[2 * HOP : -HOP].astype(np.float16), _as_bytes(white), _as_bytes(_contours(power)), levels)
+    return (samples[2 * HOP : -HOP].astype(np.float16), _as_bytes(white), _as_bytes(_contours(power))), levels
 
 
 def _contours(power: Floats) -> Floats:
