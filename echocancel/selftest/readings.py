@@ -7,7 +7,7 @@ import numpy as np
 from ..dsp.track import Track
 from ..measure import Measurement, measure_tracks
 from ..measure.figures import FEWEST_FRAMES, ratio_db
-from ..measure.talk import moving_sum
+from ..measure.smoothing import moving_sum
 from ..samples import Audio, amplitude, decibels
 from .heard import Heard
 from .probe import REPEAT_S, STEP_DB
