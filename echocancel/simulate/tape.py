@@ -3,9 +3,7 @@
 An array is worked on whole, and a tape a piece at a time.
 """
 
-import errno
 import math
-import os
 import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -47,8 +45,9 @@ class Tape:
         samples = self._seek(piece)
         samples[:] = values
         try:
-            if self._file.write(samples.data) < samples.nbytes:
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            rest = samples.tobytes()
+            while rest:  # after a short write, the next one names the cause
+                rest = rest[self._file.write(rest) :]
         except OSError as error:
             raise EchoCancelError(f"cannot write a temporary file in {self.folder}: {error.strerror}") from error
 

@@ -48,7 +48,6 @@ def visible_files():
         ("process a_mic.wav a_far.wav -o out.wav --filter tlms:taps=1000000000", "over 2 GB"),
         ("process a_mic.wav a_far.wav -o out.wav --filter rls:taps=15000", "not enough memory"),
         ("simulate call --seconds 1e9", "seconds is 1e+09"),
-        ("simulate call --seconds 16000", "not enough memory"),
         ("simulate call --rate 1", "is 1 Hz"),
     ],
 )

@@ -102,7 +102,7 @@ def test_the_fitted_path_has_the_true_peak_and_tail(path):
 
 
 def test_true_parts_give_true_figures(tmp_path, monkeypatch):
-    monkeypatch.setattr(type(CALL), "run", lambda call: with_echo_down(call, 17))
+    monkeypatch.setattr("echocancel.simulate.call._cancelled", lambda *_: with_echo_down(CALL, 17))
     CALL.save(tmp_path / "session")
     found = measure_session(tmp_path / "session")
     figures = found.true_erle_db, found.true_double_talk_erle_db, -found.misalignment_db

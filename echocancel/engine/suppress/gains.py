@@ -38,6 +38,7 @@ RUMBLE_BINS = 2  # under 100 Hz, which denoising removes
 RUMBLE_GAINS = np.array([0.15] * 3 + [0.25, 0.35, 0.5] + [1] * (WIDTH - 6), np.float32)
 VOICE_OVER_RUMBLE = 2  # times the gain that keeps only the voice, so that a voice which is half of a bin stays whole
 OVERSUBTRACTION = 6  # of the residual echo power, above 8 kHz; more removes more echo there, and more of the voice
+MOST_LEFT_SHARE, RINGING_DECAY = 0.3, 0.92  # of the echo estimate's power, and its fall per hop (60 dB in 0.8 s)
 # While a whole echo is left, a band's gain goes from 1 to 0 as the estimate that needs no lock rises over this range.
 TORN_DOUBLINGS = -4, -1.5  # of its power over the error's
 
@@ -130,12 +131,19 @@ def blend(gains: Gains, t: int) -> Lanes:
 def echo_gain(gains: Gains, band: Bands, t: int) -> Lanes:
     """In the treble, the residual echo is also removed by spectral subtraction."""
     gain: Lanes = get(gains.bins, ECHO_GAIN, min(t, BIN_TILES))
-    return gain * subtraction_gain(band) if t >= gains.first_treble_tile else gain
+    if t >= gains.first_treble_tile:
+        gain *= larger(1 - OVERSUBTRACTION * get(band.residual_echo_power) / (power(get(band.error)) + TINY), 0)
+    return gain
 
 
 @kernel
-def subtraction_gain(band: Bands) -> Lanes:
-    return larger(1 - OVERSUBTRACTION * get(band.residual_echo_power) / (power(get(band.error)) + TINY), 0)
+def rough_gain(band: Bands, echo_envelope: Floats) -> Lanes:
+    """For the meters while the network rests: it keeps only what is far over any echo that the filter could leave."""
+    envelope = larger(RINGING_DECAY * get(echo_envelope) + TINY, power(get(band.mic) - get(band.error)))
+    put(echo_envelope, envelope)
+    left_power = OVERSUBTRACTION * get(band.residual_echo_power) + MOST_LEFT_SHARE * envelope
+    gain: Lanes = larger(1 - left_power / (power(get(band.error)) + TINY), 0)
+    return gain
 
 
 @kernel

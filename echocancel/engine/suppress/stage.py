@@ -31,8 +31,8 @@ from .gains import (
     denoise_gain,
     echo_gain,
     mute,
+    rough_gain,
     rumble_gain,
-    subtraction_gain,
     update_gains,
 )
 from .network import infer
@@ -131,7 +131,7 @@ def set_errors_and_gains(
         mic, error = get(bands[t].mic), get(bands[t].error)
         put(tile.error, mic - share * (mic - error))
         put(tile.to_steady_error, share * (get(bands[t].steady_error) - error))
-        gain = echo_gain(common.gains, bands[t], t) if common.uses_network else subtraction_gain(bands[t])
+        gain = echo_gain(common.gains, bands[t], t) if common.uses_network else rough_gain(bands[t], tile.echo_envelope)
         put(tile.echo_gain, gain if has_gain else spread(1))
         write(error_powers, 0, (t + 1) * WIDTH, power(get(tile.error)))
 

@@ -28,6 +28,7 @@ class SuppressorTile(Record):
     error: Annotated[Floats, complex_field()]  # the mic, less the safe share of the echo estimate
     to_steady_error: Annotated[Floats, complex_field()]  # what a blend of 1 adds to that
     echo_gain: Annotated[Floats, real_field()]
+    echo_envelope: Annotated[Floats, real_field()]  # only while the network rests
 
 
 class SuppressorCommon(Record):
