@@ -64,7 +64,7 @@ def steps_in_parts(
                 Excerpts(far_cursor, [(first - before, last + after) for first, last in played]),
             )
             coming.append(pool.submit(clean, tracks, start, end))
-            del tracks
+            del tracks  # or this part would stay in memory while the next is read
             if len(coming) > cores:
                 yield from coming.popleft().result()
         while coming:
